@@ -1,0 +1,43 @@
+"""What every command shares: flag parsing, help, and errors without a traceback."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from absl import flags
+
+from tfkd.errors import TfkdError
+
+INTERRUPTED = 130
+
+
+def run_command(
+    usage: str | None,
+    flag_values: flags.FlagValues,
+    command: Callable[[Any, list[str]], None],
+    arguments: Sequence[str] | None = None,
+) -> None:
+    """Calls `command(flags, positional arguments)`. A user's mistake exits with its message and status 1."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if {"--help", "-h"} & set(arguments):
+        print(usage, "Flags:", _describe(flag_values), sep="\n")
+        return
+    try:
+        flag_values.unparse_flags()
+        command(flag_values, flag_values(["tfkd", *arguments])[1:])
+    except flags.Error as error:
+        sys.exit(f"error: {error}\nSee --help.")
+    except (TfkdError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("Stopped. Finished work is kept; run the same command to go on.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
+
+
+def _describe(flag_values: flags.FlagValues) -> str:
+    lines = []
+    for name in flag_values:
+        flag = flag_values[name]
+        default = f" Default: {flag.default}." if flag.default else ""
+        lines.append(flags.text_wrap(f"--{name:<14} {flag.help}{default}", 110, " " * 19, "  "))
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""The Distiller, its loss terms, fusion and the weight search."""

@@ -1,0 +1,1 @@
+"""Metrics, protocols and reports. Never imports TensorFlow."""

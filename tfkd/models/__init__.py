@@ -1,0 +1,1 @@
+"""Networks: the graph, families, importers and cutting."""

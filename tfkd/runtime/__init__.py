@@ -1,0 +1,1 @@
+"""Photos to names. Never imports TensorFlow."""

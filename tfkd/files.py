@@ -39,7 +39,7 @@ def file_sha256(path: Path) -> str:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder under `TFKD_CACHE`, or the user's cache. Only its owner can open it, since it may hold biometric data."""
+    """A folder under `TFKD_CACHE`, or the user's cache. Owner-only, since it may hold biometric data."""
     folder = Path(os.environ.get("TFKD_CACHE") or user_cache_path("tfkd")) / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

@@ -69,6 +69,14 @@ class Node:
             return height, width
         return self.size
 
+    def same_padding(self, input_shape: Shape) -> Padding:
+        """What TensorFlow's and TFLite's SAME would pad this node's input by."""
+        rows, columns = (
+            max(window - (length % stride or stride), 0)
+            for length, window, stride in zip(input_shape, self.window, self.stride, strict=False)
+        )
+        return rows // 2, rows - rows // 2, columns // 2, columns - columns // 2
+
     def output_shape(self, *input_shapes: Shape) -> Shape:
         height, width, channels = (max(sizes) for sizes in zip(*input_shapes, strict=True))
         top, bottom, left, right = self.padding

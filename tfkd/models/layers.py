@@ -1,0 +1,86 @@
+"""The Keras layer that runs one node of a graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tfkd.backend import keras, tf
+from tfkd.models import operations
+from tfkd.models.graph import NORM_EPSILON, Node
+
+BATCH_NORM_MOMENTUM = 0.9
+
+
+class NodeLayer(keras.layers.Layer):
+    """Holds a node's weights as variables.
+
+    With `relative`, a kernel and its bias are stored in units of their output channel's size. Channels of a network
+    without batch norm differ a thousandfold in size, and one learning rate then suits them all.
+    """
+
+    def __init__(self, node: Node, relative: bool = False, **kwargs: Any) -> None:
+        super().__init__(**{"name": node.name, **kwargs})
+        # Keras would wrap and track the node's containers.
+        object.__setattr__(self, "node", node)
+        object.__setattr__(self, "units", _channel_units(node) if relative else {})
+        self.relative = relative
+
+    def build(self, input_shape: Any) -> None:
+        self.stored = {}
+        if self.node.op == "batch_norm":
+            initial = {key: _starting_at(value) for key, value in self.node.weights.items()}
+            self.norm = keras.layers.BatchNormalization(
+                momentum=BATCH_NORM_MOMENTUM,
+                epsilon=NORM_EPSILON,
+                gamma_initializer=initial["gamma"],
+                beta_initializer=initial["beta"],
+                moving_mean_initializer=initial["mean"],
+                moving_variance_initializer=initial["variance"],
+                dtype=self.dtype_policy,
+            )
+        elif not operations.has_fixed_weights(self.node):
+            for key, value in self.node.weights.items():
+                start = _starting_at(value / self.units.get(key, np.float32(1)))
+                self.stored[key] = self.add_weight(key, value.shape, initializer=start)
+        super().build(input_shape)
+
+    def node_weights(self) -> dict[str, Any]:
+        """The weights as the graph means them."""
+        if self.node.op == "batch_norm":
+            norm = self.norm
+            return {"gamma": norm.gamma, "beta": norm.beta, "mean": norm.moving_mean, "variance": norm.moving_variance}
+        trained = {key: value * self.units[key] if key in self.units else value for key, value in self.stored.items()}
+        return {**self.node.weights, **trained}
+
+    def apply(self, inputs: Sequence[tf.Tensor], weights: Mapping[str, Any]) -> tf.Tensor:
+        return operations.apply(self.node, inputs, {key: tf.cast(w, inputs[0].dtype) for key, w in weights.items()})
+
+    def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
+        if self.node.op == "batch_norm":
+            return self.norm(inputs, training=training)
+        return self.apply(tf.nest.flatten(inputs), self.node_weights())
+
+    def compute_output_shape(self, input_shape: Any) -> tf.TensorShape:
+        shapes = input_shape if len(self.node.inputs) > 1 else [input_shape]
+        return tf.TensorShape([shapes[0][0], *self.node.output_shape(*(tuple(shape[1:]) for shape in shapes))])
+
+    def to_node(self) -> Node:
+        return self.node.with_weights(**{key: np.array(value) for key, value in self.node_weights().items()})
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "node": replace(self.node), "relative": self.relative}
+
+
+def _starting_at(value: np.ndarray) -> Callable[..., tf.Tensor]:
+    return lambda shape, dtype=None, **_: tf.constant(value, dtype)
+
+
+def _channel_units(node: Node) -> dict[str, np.ndarray]:
+    if "kernel" not in node.weights:
+        return {}
+    columns = node.weights["kernel"].reshape(-1, node.weights["bias"].size)
+    length = np.linalg.norm(columns, axis=0)
+    length = np.maximum(length, 1e-3 * length.mean() + 1e-12)  # a dead channel must not divide by zero
+    return {"kernel": length / np.float32(np.sqrt(len(columns))), "bias": length}

@@ -1,0 +1,143 @@
+"""The shape of `report.json`. Rates are fractions of 1, and thresholds are cosines. It holds no faces or embeddings."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+FORMAT_VERSION = 1
+
+Role = Literal["teacher", "homogeneous", "heterogeneous", "student_float", "student_int8", "baseline", "model"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Estimate(Record):
+    """A rate with its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class PairAccuracy(Record):
+    protocol: str
+    accuracy: Estimate
+    std: float
+    threshold: float
+
+
+class OperatingPoint(Record):
+    threshold: float
+    tar: Estimate
+    nearest_tar: float  # at the nearest corner of the ROC, which may lie above the rate: InsightFace's reading
+
+
+class Histogram(Record):
+    """Each kind's share of its pairs, in equal bins from cosine -1 to 1."""
+
+    genuine: list[float]
+    impostor: list[float]
+
+
+class Verification(Record):
+    protocol: str
+    genuine_pairs: int
+    impostor_pairs: int
+    at_far: dict[str, OperatingPoint]  # keyed "1e-3" and so on, loosest first; only rates that the pairs support
+    roc: list[tuple[float, float]]  # false-accept rate, true-accept rate
+    histogram: Histogram
+
+
+class Identification(Record):
+    protocol: str
+    ranks: dict[int, Estimate]
+    tpir_at_fpir: dict[str, Estimate]
+
+
+class GroupRates(Record):
+    group: str
+    people: int
+    genuine_pairs: int
+    impostor_pairs: int
+    false_rejects: Estimate | None
+    false_accepts: Estimate | None
+
+
+class Groups(Record):
+    protocol: str
+    threshold: float
+    rates: list[GroupRates]
+
+
+class Scores(Record):
+    """One model on one benchmark. `people.score_people` gives one."""
+
+    verification: Verification
+    pairs: PairAccuracy | None = None
+    identification: Identification | None = None
+    groups: Groups | None = None
+
+
+class ModelResult(Record):
+    name: str
+    role: Role = "model"
+    scores: Scores
+    parameters: int | None = None
+    size_bytes: int | None = None
+    latency_ms: float | None = None  # per face, on one thread
+    top1: float | None = None  # on held-out images of the training people
+
+
+class CrossModelResult(Record):
+    enrol: str
+    query: str
+    scores: Scores
+
+
+class TrainingCurve(Record):
+    """One stage of training: each series has a value for each step listed."""
+
+    stage: str
+    steps: list[int]
+    series: dict[str, list[float]]
+
+
+class WeightSearch(Record):
+    """Weights are for the teacher, the homogeneous ensemble and the heterogeneous ensemble."""
+
+    draws: list[tuple[float, float, float]]
+    accuracies: list[float]
+    best: tuple[float, float, float]
+    best_accuracy: float
+
+
+class AssistantShare(Record):
+    name: str
+    ensemble: Literal["homogeneous", "heterogeneous"]
+    share: float  # its mean fusion weight within the ensemble
+
+
+class Quantization(Record):
+    """How close the INT8 file's embeddings are to the float student's."""
+
+    mean_cosine: float
+    worst_cosine: float
+
+
+class Report(Record):
+    """The verdict compares the `student_int8` with the `teacher`; without those, the last model with the first."""
+
+    format_version: int = FORMAT_VERSION
+    title: str
+    benchmark: str  # what the scores were measured on, such as "80 held-out people"
+    models: list[ModelResult]
+    cross_model: list[CrossModelResult] = []
+    training: list[TrainingCurve] = []
+    weight_search: WeightSearch | None = None
+    shares: list[AssistantShare] = []
+    quantization: Quantization | None = None
+    stage_seconds: dict[str, float] = {}
+    notes: list[str] = []  # warnings, shown under the verdict
+    details: dict[str, JsonValue] = {}  # method, counts of images and the like, shown as a table

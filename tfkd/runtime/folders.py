@@ -1,0 +1,80 @@
+"""The photos in a folder, and the people whom its subfolders name."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfkd.errors import TfkdError
+from tfkd.runtime.photos import looks_like_photo
+
+NOT_A_PHOTO = "not a photo"
+NO_PERSON = "outside every person's folder"
+
+_PHOTO_SUFFIXES = (
+    ".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".gif",
+)  # fmt: skip
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")  # left by archivers and file servers, and full of thumbnails
+
+
+@dataclass(frozen=True)
+class PhotoList:
+    root: Path
+    paths: list[Path]  # each starts with `root`; sorted by folder, then name
+    labels: np.ndarray | None  # int32 indices into `people`; None when there are no people's subfolders
+    people: list[str]
+    skipped: Counter[str]  # files left out, by reason
+
+
+def scan(folder: Path | str) -> PhotoList:
+    """The photos of `folder`, labelled by their first subfolder unless most of them lie in `folder` itself."""
+    found = list_photos(folder)
+    depth = len(found.root.parts)
+    filed = [path for path in found.paths if len(path.parts) > depth + 1]
+    if 2 * len(filed) < len(found.paths):
+        return found
+    names = [path.parts[depth] for path in filed]
+    label_of = {name: label for label, name in enumerate(dict.fromkeys(names))}
+    labels = np.array([label_of[name] for name in names], np.int32)
+    skipped = found.skipped + Counter({NO_PERSON: len(found.paths) - len(filed)})
+    return PhotoList(found.root, filed, labels, list(label_of), skipped)
+
+
+def list_photos(folder: Path | str, *, without: Path | None = None) -> PhotoList:
+    """Every photo under `folder`, unlabelled. Hidden files and the subfolder `without` are passed over."""
+    root = Path(folder)
+    if not root.is_dir():
+        raise TfkdError(f"{root} is not a folder. Give a folder of photos.")
+    paths: list[Path] = []
+    skipped: Counter[str] = Counter()
+    closed = frozenset([_identity(without)] if without and without.exists() else [])
+    for path in _walk(root, closed):
+        if path.name.lower().endswith(_PHOTO_SUFFIXES) or looks_like_photo(path):
+            paths.append(path)
+        else:
+            skipped[NOT_A_PHOTO] += 1
+    if not paths:
+        raise TfkdError(f"{root} holds no photos. Give a folder of JPEG, PNG, WebP, HEIC, BMP or PGM files.")
+    return PhotoList(root, paths, None, [], skipped)
+
+
+def _walk(folder: Path, closed: frozenset[tuple[int, int]]) -> Iterator[Path]:
+    """Follows links, but never back into a folder that it is already inside."""
+    identity = _identity(folder)
+    if identity in closed:
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+            continue
+        if entry.is_dir():
+            yield from _walk(folder / entry.name, closed | {identity})
+        elif entry.is_file() or not Path(entry).exists():  # a broken link is reported; a pipe would block
+            yield folder / entry.name
+
+
+def _identity(folder: Path) -> tuple[int, int]:
+    status = folder.stat()
+    return status.st_dev, status.st_ino

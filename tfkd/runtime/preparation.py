@@ -1,0 +1,141 @@
+"""A folder of photos to a folder of aligned crops of the same shape, resumably."""
+
+import io
+import os
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from PIL import Image
+
+from tfkd.errors import TfkdError
+from tfkd.files import write_atomically
+from tfkd.runtime.faces import FaceReader, NoFace
+from tfkd.runtime.folders import PhotoList, list_photos
+from tfkd.runtime.parallel import map_photos
+from tfkd.runtime.photos import UnusablePhoto
+
+FORMAT_VERSION = 1
+JOURNAL = ".tfkd-prepare.sqlite"
+JPEG_QUALITY = 98
+_PHOTOS_PER_COMMIT = 500
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE IF NOT EXISTS origin (folder BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS photos (photo BLOB PRIMARY KEY, crop BLOB NOT NULL, stamp TEXT, has_face INTEGER);
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class PreparationCounts:
+    written: int  # by this call
+    kept: int  # from earlier calls
+    skipped: Counter[str]  # by reason
+    problems: dict[Path, str]  # the reason for each photo that has no crop
+
+
+@dataclass(frozen=True)
+class _Job:
+    photo: Path
+    key: bytes
+    stamp: str
+    crop: Path
+
+
+def prepare_folder(input: Path | str, output: Path | str, detector: str | Path = "yunet") -> PreparationCounts:
+    """Writes the subject of each photo to the same place under `output`, unless an earlier call did."""
+    source, target = Path(input), Path(output)
+    if source.resolve().is_relative_to(target.resolve()):
+        raise TfkdError(f"The output {target} holds the photos themselves. Choose a new folder for the crops.")
+    photos = list_photos(source, without=target)
+    if target.exists() and not (target / JOURNAL).exists() and any(target.glob("[!.]*")):
+        raise TfkdError(f"{target} holds files that tfkd.prepare did not write. Choose a new or empty folder.")
+    target.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(target / ".lock"), closing(sqlite3.connect(target / JOURNAL)) as journal:
+            _claim(journal, source, target)
+            return _prepare(journal, photos, target, FaceReader(detector))
+    except sqlite3.Error as error:
+        raise TfkdError(f"{target / JOURNAL} cannot be used: {error}. Free some space, or use a new folder.") from error
+
+
+def _claim(journal: sqlite3.Connection, source: Path, target: Path) -> None:
+    if journal.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+        raise TfkdError(f"{target} was prepared by a newer tfkd. Upgrade tfkd, or choose a new folder.")
+    journal.executescript(_SCHEMA)
+    folder = os.fsencode(source.resolve())
+    journal.execute("INSERT INTO origin SELECT ? WHERE NOT EXISTS (SELECT * FROM origin)", [folder])
+    (origin,) = journal.execute("SELECT folder FROM origin").fetchone()
+    if origin != folder:
+        raise TfkdError(f"{target} holds the crops of {os.fsdecode(origin)}. Choose a new folder for {source}.")
+
+
+def _prepare(journal: sqlite3.Connection, photos: PhotoList, target: Path, reader: FaceReader) -> PreparationCounts:
+    def write_crop(job: _Job) -> None:
+        encoded = io.BytesIO()
+        Image.fromarray(reader.read(job.photo)).save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4")
+        write_atomically(job.crop, encoded.getvalue(), durable=False)
+
+    jobs, problems = _plan(journal, photos, target)
+    kept, written = len(photos.paths) - len(jobs) - len(problems), 0
+    try:
+        for number, (job, problem) in enumerate(zip(jobs, map_photos(write_crop, jobs, "Aligning"), strict=True), 1):
+            if isinstance(problem, UnusablePhoto):
+                problems[job.photo] = problem.reason
+                job.crop.unlink(missing_ok=True)  # that of the photo as it was before
+            else:
+                written += 1
+            if problem is None or isinstance(problem, NoFace):  # an unreadable photo is tried again next time
+                journal.execute(
+                    "UPDATE photos SET stamp = ?, has_face = ? WHERE photo = ?", [job.stamp, problem is None, job.key]
+                )
+            if number % _PHOTOS_PER_COMMIT == 0:
+                journal.commit()
+    finally:
+        journal.commit()
+    return PreparationCounts(written, kept, photos.skipped + Counter(problems.values()), dict(sorted(problems.items())))
+
+
+def _plan(journal: sqlite3.Connection, photos: PhotoList, target: Path) -> tuple[list[_Job], dict[Path, str]]:
+    """The photos that are new, changed or without their crop, and those known to show no face."""
+    known = {key: rest for key, *rest in journal.execute("SELECT photo, crop, stamp, has_face FROM photos")}
+    taken = {os.fsdecode(crop).casefold() for crop, _, _ in known.values()}
+    jobs, faceless = [], {}
+    depth = len(photos.root.parts)
+    for photo in photos.paths:
+        relative = Path(*photo.parts[depth:])
+        key, stamp = os.fsencode(relative), _stamp(photo)
+        if key not in known:
+            known[key] = [os.fsencode(_free_name(relative, taken)), None, None]
+            journal.execute("INSERT INTO photos (photo, crop) VALUES (?, ?)", [key, known[key][0]])
+        name, finished_stamp, has_face = known[key]
+        crop = target / os.fsdecode(name)
+        if stamp == finished_stamp and not has_face:
+            faceless[photo] = NoFace.reason
+        elif stamp != finished_stamp or not (crop.is_file() and crop.stat().st_size):  # a power cut leaves it empty
+            jobs.append(_Job(photo, key, stamp, crop))
+    journal.commit()
+    return jobs, faceless
+
+
+def _free_name(relative: Path, taken: set[str]) -> str:
+    """`a.png` becomes `a.jpg`, or `a-2.jpg` if another photo has that name."""
+    name, number = str(relative.with_suffix(".jpg")), 1
+    while name.casefold() in taken:
+        number += 1
+        name = str(relative.with_name(f"{relative.stem}-{number}.jpg"))
+    taken.add(name.casefold())
+    return name
+
+
+def _stamp(photo: Path) -> str:
+    try:
+        status = photo.stat()
+    except OSError:  # reading it will fail too, and be counted
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"

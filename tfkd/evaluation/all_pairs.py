@@ -67,12 +67,14 @@ class AllPairs:
             np.ceil(block, out=block)
             block -= NOT_A_PAIR * STEPS
             counts += np.bincount(block.astype(np.intp).ravel(), minlength=len(counts))
-        owners = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes * (self.sizes - 1) // 2)
-        return PairScores(self._genuine(), Tally.of_counts(_GRID, counts[STEPS:]), owners)
+        genuine, owners = self.genuine()
+        return PairScores(genuine, Tally.of_counts(_GRID, counts[STEPS:]), owners)
 
-    def _genuine(self) -> np.ndarray:
+    def genuine(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cosine of each same-person pair, and whose it is."""
         scores = [np.empty(0, np.float32)]
         for person in np.flatnonzero(self.sizes > 1):
             faces = self.faces_of(person)
             scores.append((self.enrolled[faces] @ self.queries[faces].T)[~np.tri(self.sizes[person], dtype=bool)])
-        return np.clip(np.concatenate(scores), -1, 1)
+        owners = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes * (self.sizes - 1) // 2)
+        return np.clip(np.concatenate(scores), -1, 1), owners

@@ -14,7 +14,15 @@ def contiguous_folds(pairs: int, folds: int = FOLDS) -> np.ndarray:
     return np.repeat(np.arange(folds), pairs // folds + (np.arange(folds) < pairs % folds))
 
 
-def fold_accuracy(cosines: np.ndarray, same: np.ndarray, folds: np.ndarray, protocol: str) -> PairAccuracy:
+def stratified_folds(same: np.ndarray) -> np.ndarray:
+    """Folds that are contiguous within each kind of pair, for a list that may give all of one kind first."""
+    genuine, impostor = np.count_nonzero(same), np.count_nonzero(~same)
+    folds, count = np.empty(len(same), np.int64), min(FOLDS, genuine, impostor)
+    folds[same], folds[~same] = contiguous_folds(genuine, count), contiguous_folds(impostor, count)
+    return folds
+
+
+def fold_accuracy(cosines: np.ndarray, same: np.ndarray, folds: np.ndarray, described: str) -> PairAccuracy:
     """Scores each fold at the first threshold of the grid that is best on the other folds."""
     count, steps = int(folds.max()) + 1, len(_DISTANCE_GRID)
     first_accepting_step = _DISTANCE_GRID.searchsorted(2 - 2 * np.clip(cosines.astype(np.float64), -1, 1), "right")
@@ -24,7 +32,7 @@ def fold_accuracy(cosines: np.ndarray, same: np.ndarray, folds: np.ndarray, prot
     accuracies = correct[np.arange(count), best] / np.bincount(folds)
     mean, reach = accuracies.mean(), stdtrit(count - 1, 0.975) * accuracies.std(ddof=1) / np.sqrt(count)
     return PairAccuracy(
-        protocol=protocol,
+        protocol=f"{count}-fold cross-validation on {described}",
         accuracy=Estimate(value=mean, low=max(mean - reach, 0), high=min(mean + reach, 1)),
         std=accuracies.std(),
         threshold=1 - _DISTANCE_GRID[best].mean() / 2,

@@ -3,10 +3,12 @@
 import numpy as np
 
 from tfkd.errors import TfkdError
-from tfkd.evaluation.all_pairs import AllPairs
-from tfkd.evaluation.folds import FOLDS, fold_accuracy
+from tfkd.evaluation.all_pairs import AllPairs, check_size
+from tfkd.evaluation.folds import fold_accuracy, stratified_folds
 from tfkd.evaluation.metrics import verify
-from tfkd.evaluation.report_data import PairAccuracy, Scores
+from tfkd.evaluation.pairs import Pairs
+from tfkd.evaluation.report_data import Scores, Verification
+from tfkd.runtime.embedder import normalise
 
 DRAWN_PAIRS = 3000  # of each kind, as in LFW
 
@@ -18,6 +20,7 @@ def check_people(labels: np.ndarray) -> None:
             f"{len(labels)} faces of {len(sizes)} people are too few to score. "
             "Give at least two people, with two photos each."
         )
+    check_size(labels)
 
 
 def score_people(embeddings: np.ndarray, labels: np.ndarray, queries: np.ndarray | None = None) -> Scores:
@@ -25,26 +28,34 @@ def score_people(embeddings: np.ndarray, labels: np.ndarray, queries: np.ndarray
 
     `queries` are a second model's embeddings of the same faces, for the cross-model score.
     """
-    check_people(labels)
+    pairs = draw_pairs(labels)
+    verification = verify_all_pairs(embeddings, labels, queries)
+    cosines = pairs.cosines(normalise(embeddings), normalise(embeddings if queries is None else queries))
+    described = f"{len(pairs):,} drawn pairs, half of them same-person"
+    accuracy = fold_accuracy(cosines, pairs.same, stratified_folds(pairs.same), described)
+    return Scores(verification=verification, pairs=accuracy)
+
+
+def verify_all_pairs(embeddings: np.ndarray, labels: np.ndarray, queries: np.ndarray | None = None) -> Verification:
     faces = AllPairs(embeddings, labels, queries)
-    scores = faces.scores()
-    protocol = f"all pairs of {len(labels):,} faces of {len(faces.sizes):,} people"
-    return Scores(verification=verify(scores, protocol), pairs=_drawn_pair_accuracy(faces, scores.genuine))
+    return verify(faces.scores(), f"all pairs of {len(labels):,} faces of {len(faces.sizes):,} people")
 
 
-def _drawn_pair_accuracy(faces: AllPairs, genuine: np.ndarray) -> PairAccuracy:
+def draw_pairs(labels: np.ndarray) -> Pairs:
+    """As many impostor pairs as genuine ones, each kind in order of person, so that folds hold different people."""
+    check_people(labels)
     random = np.random.default_rng(0)
-    count = min(DRAWN_PAIRS, len(genuine))
-    chosen = np.sort(random.choice(len(genuine), count, replace=False))  # in order, so folds hold different people
-    first = np.sort(random.integers(len(faces.people), size=count))
-    people = faces.people[first]
-    second = random.integers(len(faces.people) - faces.sizes[people])
-    second += (second >= faces.starts[people]) * faces.sizes[people]
-    impostor = np.einsum("ij,ij->i", faces.enrolled[first], faces.queries[second])
-    folds = min(FOLDS, count)
-    return fold_accuracy(
-        np.concatenate([genuine[chosen], impostor]),
-        np.arange(2 * count) < count,
-        np.tile(np.arange(count) * folds // count, 2),
-        f"{folds}-fold accuracy on {2 * count:,} drawn pairs, half of them same-person",
-    )
+    order = np.argsort(labels, kind="stable")
+    people = labels[order]
+    starts, ends = people.searchsorted(people, "left"), people.searchsorted(people, "right")
+    later_photos = ends - np.arange(len(labels)) - 1
+    pairs_so_far = later_photos.cumsum()
+    count = min(DRAWN_PAIRS, pairs_so_far[-1])
+    chosen = np.sort(random.choice(pairs_so_far[-1], count, replace=False))
+    first = pairs_so_far.searchsorted(chosen, "right")
+    second = first + pairs_so_far[first] - chosen
+    claimed = np.sort(random.integers(len(labels), size=count))
+    own_photos = (ends - starts)[claimed]
+    other = random.integers(len(labels) - own_photos)
+    other += (other >= starts[claimed]) * own_photos
+    return Pairs(order[np.append(first, claimed)], order[np.append(second, other)], np.arange(2 * count) < count)

@@ -49,6 +49,11 @@ class Verification(Record):
     roc: list[tuple[float, float]]  # false-accept rate, true-accept rate
     histogram: Histogram
 
+    @property
+    def main_rate(self) -> str | None:
+        """The false-accept rate that verdicts and group rates use: 1e-4, or the strictest looser one there is."""
+        return "1e-4" if "1e-4" in self.at_far else next(reversed(self.at_far), None)
+
 
 class Identification(Record):
     protocol: str
@@ -76,6 +81,7 @@ class Scores(Record):
 
     verification: Verification
     pairs: PairAccuracy | None = None
+    frontal_pairs: PairAccuracy | None = None  # CFP's second protocol
     identification: Identification | None = None
     groups: Groups | None = None
 

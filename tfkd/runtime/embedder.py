@@ -142,11 +142,19 @@ def load_embedder(model: str | os.PathLike[str], pixels: str | None = None, thre
             named.resolve(str(model)), Pixels.parse(str(named.NAMED_MODELS[str(model)].pixels)), None, threads
         )
     path = _model_file(Path(model).expanduser())
-    if path.suffix.lower() == ".tflite" and (info := read_info(path)):
+    if info := _own_info(path):
         return Embedder(path, RAW_PIXELS, info, threads)
     if pixels is None:
         raise TfkdError(f"{path} does not say how it wants its pixels. Give --pixels:\n{COMMON_PIXELS}.")
     return Embedder(path, Pixels.parse(pixels), None, threads)
+
+
+def needs_pixels(model: str) -> bool:
+    return model not in named.NAMED_MODELS and not _own_info(_model_file(Path(model).expanduser()))
+
+
+def _own_info(path: Path) -> ModelInfo | None:
+    return read_info(path) if path.suffix.lower() == ".tflite" else None
 
 
 def _model_file(path: Path) -> Path:

@@ -1,0 +1,84 @@
+"""Spells a graph in the few operations that run fast in INT8. Tensors keep their names."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tfkd.models.graph import INPUT, NORM_EPSILON, Graph, Node
+
+
+def lower(graph: Graph) -> Graph:
+    """The graph as the INT8 file runs it. The only `affine` left subtracts a whole number from the pixels."""
+    for node in graph.nodes:
+        if node.op == "affine" and _holds_pixels(graph, node.inputs[0]):
+            return as_convolutions(_absorb_pixel_scaling(graph, node))
+    return as_convolutions(graph)
+
+
+def as_convolutions(graph: Graph) -> Graph:
+    """Scaling and average pooling become depthwise layers, which have a scale per channel and run in XNNPACK."""
+    changed = []
+    for node in graph.nodes:
+        weights = node.weights
+        if node.op == "layer_norm":
+            raise ValueError(f"{node.name} is a layer norm: fold the graph before writing it")
+        if node.op == "affine" and not _shifts_pixels(graph, node):
+            changed.append(_depthwise(node, weights["scale"][None, None], weights["shift"]))
+        elif node.op == "batch_norm":
+            scale = weights["gamma"] / np.sqrt(weights["variance"] + NORM_EPSILON)
+            changed.append(_depthwise(node, scale[None, None], weights["beta"] - scale * weights["mean"]))
+        elif node.op == "average_pool":
+            channels = graph.shapes[node.name][2]
+            kernel = np.full((*node.size, channels), 1 / np.prod(node.size))
+            changed.append(_depthwise(node, kernel, np.zeros(channels)))
+    return graph.with_nodes(*changed)
+
+
+def _depthwise(node: Node, kernel: np.ndarray, bias: np.ndarray) -> Node:
+    return replace(node, op="depthwise", weights={}, size=(1, 1)).with_weights(kernel=kernel, bias=bias)
+
+
+def _holds_pixels(graph: Graph, name: str) -> bool:
+    return name == INPUT or (graph[name].op == "crop" and _holds_pixels(graph, graph[name].inputs[0]))
+
+
+def _shifts_pixels(graph: Graph, node: Node) -> bool:
+    scale, shift = node.weights["scale"], node.weights["shift"]
+    whole = (scale == 1).all() and (shift == np.rint(shift[0])).all() and -255 <= shift[0] <= 0
+    return bool(whole) and _holds_pixels(graph, node.inputs[0])
+
+
+def _readers_past_crops(graph: Graph, name: str) -> list[Node]:
+    readers = graph.readers[name]
+    return [
+        last for node in readers for last in (_readers_past_crops(graph, node.name) if node.op == "crop" else [node])
+    ]
+
+
+def _absorb_pixel_scaling(graph: Graph, affine: Node) -> Graph:
+    """Moves the scaling into the first convolutions, so that pixels reach them unrounded.
+
+    Padding must still stand for the grey that the scaling maps to zero. That grey is rounded to a whole level, which
+    moves the padding, and nothing else, by at most half a level.
+    """
+    scale, shift = affine.weights["scale"], affine.weights["shift"]
+    readers = _readers_past_crops(graph, affine.name)
+    if not readers or not scale.all() or any(node.op != "conv" for node in readers):
+        return graph
+    grey = 0
+    if any(any(node.padding) for node in readers):
+        greys = -shift / scale
+        grey = round(float(greys.mean()))
+        if np.abs(greys - grey).max() > 0.501 or not 0 <= grey <= 255:
+            return graph
+    absorbed = [
+        node.with_weights(
+            kernel=node.weights["kernel"] * scale[:, None],
+            bias=node.weights["bias"] + np.einsum("hwio,i->o", node.weights["kernel"], shift + scale * grey),
+        )
+        for node in readers
+    ]
+    graph = graph.with_nodes(
+        affine.with_weights(scale=np.ones_like(scale), shift=np.full_like(shift, -grey)), *absorbed
+    )
+    return graph if grey else graph.without({affine.name: affine.inputs[0]})

@@ -1,0 +1,51 @@
+"""Runs files that are still in memory, to look inside a graph or to time it."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from tfkd.evaluation.latency import measure_latencies
+from tfkd.mobile.grids import Ranges
+from tfkd.mobile.writer import placeholder_ranges, write_tflite
+from tfkd.models.graph import Graph
+from tfkd.runtime.embedder import load_embedder
+from tfkd.runtime.pixels import RAW_PIXELS
+from tfkd.runtime.quiet import native_logs_silenced
+
+
+def run(content: bytes, faces: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """The file's outputs for each face in turn."""
+    with native_logs_silenced():
+        interpreter = Interpreter(model_content=content, num_threads=1)
+        interpreter.allocate_tensors()
+    source = interpreter.get_input_details()[0]["index"]
+    outputs = [output["index"] for output in interpreter.get_output_details()]
+    for face in faces:
+        interpreter.set_tensor(source, face[None])
+        interpreter.invoke()
+        yield [interpreter.get_tensor(index)[0] for index in outputs]
+
+
+def embed(content: bytes, faces: Iterable[np.ndarray]) -> np.ndarray:
+    return np.stack([outputs[0] for outputs in run(content, faces)])
+
+
+def trace(
+    graph: Graph, names: Sequence[str], faces: Iterable[np.ndarray], ranges: Ranges | None = None
+) -> Iterator[dict[str, np.ndarray]]:
+    """The named tensors, each as `[pixels, channels]`, for each face in turn."""
+    for outputs in run(write_tflite(replace(graph, outputs=tuple(names)), ranges), faces):
+        yield {name: values.reshape(-1, values.shape[-1]) for name, values in zip(names, outputs, strict=True)}
+
+
+def measure_ms(graphs: Sequence[Graph], *, int8: bool = True, seconds: float = 0.2) -> list[float]:
+    """Milliseconds per face of each folded graph's file, taking turns for about `seconds` each."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{index}.tflite") for index in range(len(graphs))]
+        for path, graph in zip(paths, graphs, strict=True):
+            path.write_bytes(write_tflite(graph, placeholder_ranges(graph) if int8 else None))
+        return measure_latencies([load_embedder(path, str(RAW_PIXELS), threads=1) for path in paths], seconds)

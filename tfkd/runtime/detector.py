@@ -18,13 +18,13 @@ from tfkd.runtime.alignment import Pyramid
 from tfkd.runtime.yunet import YuNet
 
 SCAN_SCORE = 0.5
-CONFIRM_SCORE = 0.7
+CONFIRM_SCORE = 0.6
 SAME_FACE_OVERLAP = 0.5  # of the smaller box
 COARSEST_SIDE = 160
 FULL_SIZE_SCAN_SIDE = 320
 HALF_SIZE_SCAN_SIDE = 4096
-WINDOW = 160
-WINDOW_TEMPLATE = (alignment.TEMPLATE - alignment.SIZE / 2) * 1.0 + WINDOW / 2
+WINDOW = 128
+WINDOW_TEMPLATE = (alignment.TEMPLATE - alignment.SIZE / 2) * 0.8 + WINDOW / 2
 
 
 @dataclass(frozen=True, eq=False)

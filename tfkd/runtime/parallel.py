@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ def core_count() -> int:
 
 def map_photos(
     work: Callable[[Item], Result], items: Sequence[Item], description: str
-) -> Iterator[Result | UnusablePhoto]:
+) -> Generator[Result | UnusablePhoto, None, None]:
     """Results in order, on all cores, with a progress bar on a terminal. An unusable photo gives its error."""
 
     def attempt(item: Item) -> Result | UnusablePhoto:

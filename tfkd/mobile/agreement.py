@@ -1,0 +1,50 @@
+"""Compares an INT8 file with its float network, and finds the layer at fault."""
+
+import numpy as np
+
+from tfkd.errors import TfkdError
+from tfkd.mobile.calibration import spread
+from tfkd.mobile.grids import Plan, Ranges
+from tfkd.mobile.lowering import lower
+from tfkd.mobile.running import trace
+from tfkd.models.graph import Graph
+from tfkd.runtime.embedder import normalise
+
+MIN_COSINE = 0.98
+TRACED_FACES = 8
+
+
+class Disagreement(TfkdError):
+    """The INT8 file is not a faithful copy of the float network."""
+
+
+def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.sum(normalise(first) * normalise(second), axis=-1)
+
+
+def require_agreement(graph: Graph, ranges: Ranges, faces: np.ndarray, cosine: float) -> None:
+    if not cosine >= MIN_COSINE:
+        name, error = worst_layer(graph, ranges, spread(faces, TRACED_FACES))
+        raise Disagreement(
+            f"The INT8 model disagrees with the float one (mean cosine {cosine:.3f}, below {MIN_COSINE}), so it was "
+            f"not written. The worst layer is {name}, which adds {error:.0%} error.\n"
+            "Check --pixels, calibrate on more real faces, or use tfkd.train, which has quantisation-aware training."
+        )
+
+
+def worst_layer(graph: Graph, ranges: Ranges, faces: np.ndarray) -> tuple[str, float]:
+    """The layer whose relative error is furthest above that of its inputs, and by how much."""
+    graph = lower(graph)
+    plan = Plan(graph)
+    names = [node.name for node in graph.nodes if node.name not in plan.fused]
+    noise, signal = np.zeros(len(names)), np.full(len(names), np.finfo(float).tiny)
+    for exact, rounded in zip(trace(graph, names, faces), trace(graph, names, faces, ranges), strict=True):
+        noise += [np.square(rounded[name] - exact[name], dtype=float).sum() for name in names]
+        signal += [np.square(exact[name], dtype=float).sum() for name in names]
+    errors = dict(zip(names, np.sqrt(noise / signal), strict=True))
+    fused_into = {relu.name: name for name, relu in plan.fused.items()}
+    added = {}
+    for name, error in errors.items():
+        layer = graph[fused_into.get(name, name)]
+        added[layer.name] = float(error - max(errors.get(source, 0) for source in layer.inputs))
+    return max(added.items(), key=lambda item: item[1])

@@ -1,0 +1,63 @@
+"""Models from elsewhere as tfkd files, with no training."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfkd.errors import TfkdError
+from tfkd.mobile.calibration import measure_ranges
+from tfkd.mobile.exporting import ExportResult, export_student
+from tfkd.mobile.rewrite import prepare_for_int8
+from tfkd.models.graph import Graph
+from tfkd.runtime.faces import FaceReader
+from tfkd.runtime.folders import scan
+from tfkd.runtime.parallel import map_photos
+from tfkd.runtime.photos import UnusablePhoto
+
+MOST_PHOTOS = 10_000
+MOST_PHOTOS_WITHOUT_NAMES = 512
+PHOTOS_PER_PERSON = 10
+
+
+@dataclass(frozen=True)
+class CalibrationFaces:
+    faces: np.ndarray
+    labels: np.ndarray | None
+    skipped: Counter[str]  # files left out, by reason
+
+
+def read_calibration_faces(folder: Path, detector: str | Path = "yunet") -> CalibrationFaces:
+    """The aligned faces of a folder of photos, or of a sample of a large one."""
+    photos = scan(folder)
+    chosen = _sample(len(photos.paths), photos.labels)
+    faces, kept, skipped = [], [], Counter(photos.skipped)
+    results = map_photos(FaceReader(detector).read, [photos.paths[index] for index in chosen], "Reading faces")
+    for index, result in zip(chosen, results, strict=True):
+        if isinstance(result, UnusablePhoto):
+            skipped[result.reason] += 1
+        else:
+            faces.append(result)
+            kept.append(index)
+    if not faces:
+        raise TfkdError(f"No photo in {folder} gave a face. Give --calibration a folder of face photos.")
+    return CalibrationFaces(np.stack(faces), None if photos.labels is None else photos.labels[kept], skipped)
+
+
+def _sample(count: int, labels: np.ndarray | None) -> np.ndarray:
+    """Thresholds gain more from another person than from another photo of the same one."""
+    if labels is None or labels[-1] == 0:
+        return np.linspace(0, count - 1, min(count, MOST_PHOTOS_WITHOUT_NAMES)).astype(int)
+    if count <= MOST_PHOTOS_WITHOUT_NAMES:
+        return np.arange(count)
+    rank = np.arange(count) - np.searchsorted(labels, labels)
+    return np.flatnonzero(rank < PHOTOS_PER_PERSON)[:MOST_PHOTOS]
+
+
+def convert(graph: Graph, calibration: CalibrationFaces, path: Path, source: str) -> ExportResult:
+    """Post-training quantisation. `source` names the model in the file's provenance."""
+    prepared = prepare_for_int8(graph, calibration.faces)
+    ranges = measure_ranges(prepared, calibration.faces)
+    provenance = {"source": source, "source_fingerprint": graph.fingerprint, "quantization": "post-training"}
+    return export_student(prepared, ranges, calibration.faces, calibration.labels, path, provenance)

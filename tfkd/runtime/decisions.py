@@ -11,6 +11,7 @@ from tfkd.runtime.calibration import Threshold
 
 VERIFY_RATE = 1e-4  # of pairs of different people
 IDENTIFY_RATE = 1e-2  # of strangers
+MIN_THRESHOLDS = 2
 STRICTEST_COSINE = 0.999  # so that a photo still matches itself
 
 
@@ -26,7 +27,7 @@ def cutoff_for(thresholds: Sequence[Threshold], rate: float, comparisons: int = 
     `thresholds` run from loosest to strictest. Cosines are linear in the logarithm of the rate between them, and the
     last line is continued past the strictest.
     """
-    if len(thresholds) < 2:
+    if len(thresholds) < MIN_THRESHOLDS:
         raise TfkdError(
             "This model has no thresholds, so no decision would be safe. Export it with --calibration on a folder of "
             "people,\nrun `tfkd recognize calibrate` on one, or give --threshold."

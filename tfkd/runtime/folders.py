@@ -61,6 +61,17 @@ def list_photos(folder: Path | str, *, without: Path | None = None) -> PhotoList
     return PhotoList(root, paths, None, [], skipped)
 
 
+def free_stem(photo: Path, taken: set[str]) -> str:
+    """A name for what is made from `photo`: `a` for `a.png`, or `a-2` if `a` is in `taken`, to which it is added."""
+    stem = name = str(photo.parent / photo.stem)
+    number = 1
+    while name.casefold() in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    taken.add(name.casefold())
+    return name
+
+
 def _walk(folder: Path, closed: frozenset[tuple[int, int]]) -> Iterator[Path]:
     """Follows links, but never back into a folder that it is already inside."""
     identity = _identity(folder)

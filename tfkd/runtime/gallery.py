@@ -14,6 +14,7 @@ import numpy as np
 
 from tfkd.errors import TfkdError
 from tfkd.runtime.calibration import Calibration, Threshold
+from tfkd.runtime.decisions import MIN_THRESHOLDS
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"tfkd")
@@ -109,6 +110,11 @@ class Gallery:
 
     def set_calibration(self, calibration: Calibration | None) -> None:
         """Thresholds that take the place of the model's; None goes back to those."""
+        if calibration and len(calibration.thresholds) < MIN_THRESHOLDS:
+            raise TfkdError(
+                f"{calibration.faces} faces of {calibration.people} people are too few to set thresholds from. "
+                "Use at least 50 faces of 25 people, and far more for strict rates."
+            )
         with self._change() as database:
             database.execute("UPDATE model SET calibration = ?", [calibration and json.dumps(asdict(calibration))])
 

@@ -73,6 +73,12 @@ def read_photo(photo: Photo) -> np.ndarray:
         raise UnreadablePhoto(f"{describe(photo)} cannot be read: {cause}.") from error
 
 
+def encode_jpeg(rgb: np.ndarray, quality: int) -> bytes:
+    encoded = io.BytesIO()
+    Image.fromarray(rgb).save(encoded, "JPEG", quality=quality, subsampling="4:4:4")
+    return encoded.getvalue()
+
+
 def looks_like_photo(path: Path) -> bool:
     """Whether the file's header is that of a photo, whatever its name."""
     try:

@@ -1,6 +1,5 @@
 """A folder of photos to a folder of aligned crops of the same shape, resumably."""
 
-import io
 import os
 import sqlite3
 from collections import Counter
@@ -9,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from PIL import Image
 
 from tfkd.errors import TfkdError
 from tfkd.files import write_atomically
 from tfkd.runtime.faces import FaceReader, NoFace
-from tfkd.runtime.folders import PhotoList, list_photos
+from tfkd.runtime.folders import PhotoList, free_stem, list_photos
 from tfkd.runtime.parallel import map_photos
-from tfkd.runtime.photos import UnusablePhoto
+from tfkd.runtime.photos import UnusablePhoto, encode_jpeg
 
 FORMAT_VERSION = 1
 JOURNAL = ".tfkd-prepare.sqlite"
@@ -77,9 +75,7 @@ def _claim(journal: sqlite3.Connection, source: Path, target: Path) -> None:
 
 def _prepare(journal: sqlite3.Connection, photos: PhotoList, target: Path, reader: FaceReader) -> PreparationCounts:
     def write_crop(job: _Job) -> None:
-        encoded = io.BytesIO()
-        Image.fromarray(reader.read(job.photo)).save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4")
-        write_atomically(job.crop, encoded.getvalue(), durable=False)
+        write_atomically(job.crop, encode_jpeg(reader.read(job.photo), JPEG_QUALITY), durable=False)
 
     jobs, problems = _plan(journal, photos, target)
     kept, written = len(photos.paths) - len(jobs) - len(problems), 0
@@ -104,14 +100,14 @@ def _prepare(journal: sqlite3.Connection, photos: PhotoList, target: Path, reade
 def _plan(journal: sqlite3.Connection, photos: PhotoList, target: Path) -> tuple[list[_Job], dict[Path, str]]:
     """The photos that are new, changed or without their crop, and those known to show no face."""
     known = {key: rest for key, *rest in journal.execute("SELECT photo, crop, stamp, has_face FROM photos")}
-    taken = {os.fsdecode(crop).casefold() for crop, _, _ in known.values()}
+    taken = {os.fsdecode(crop).removesuffix(".jpg").casefold() for crop, _, _ in known.values()}
     jobs, faceless = [], {}
     depth = len(photos.root.parts)
     for photo in photos.paths:
         relative = Path(*photo.parts[depth:])
         key, stamp = os.fsencode(relative), _stamp(photo)
         if key not in known:
-            known[key] = [os.fsencode(_free_name(relative, taken)), None, None]
+            known[key] = [os.fsencode(f"{free_stem(relative, taken)}.jpg"), None, None]
             journal.execute("INSERT INTO photos (photo, crop) VALUES (?, ?)", [key, known[key][0]])
         name, finished_stamp, has_face = known[key]
         crop = target / os.fsdecode(name)
@@ -121,16 +117,6 @@ def _plan(journal: sqlite3.Connection, photos: PhotoList, target: Path) -> tuple
             jobs.append(_Job(photo, key, stamp, crop))
     journal.commit()
     return jobs, faceless
-
-
-def _free_name(relative: Path, taken: set[str]) -> str:
-    """`a.png` becomes `a.jpg`, or `a-2.jpg` if another photo has that name."""
-    name, number = str(relative.with_suffix(".jpg")), 1
-    while name.casefold() in taken:
-        number += 1
-        name = str(relative.with_name(f"{relative.stem}-{number}.jpg"))
-    taken.add(name.casefold())
-    return name
 
 
 def _stamp(photo: Path) -> str:

@@ -10,9 +10,11 @@ import numpy as np
 
 from tfkd.errors import TfkdError
 from tfkd.files import cache_folder, file_sha256, write_atomically
+from tfkd.runtime.quiet import native_logs_silenced
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
+_LARGEST_KEPT_INTERPRETER = 640 * 640  # pixels; larger ones would hold on to too much memory
 
 Network = Callable[[np.ndarray], Sequence[np.ndarray]]  # RGB with sides in multiples of 32, to `OUTPUTS`
 
@@ -32,8 +34,9 @@ class YuNet:
         with path.open("rb") as file:
             is_tflite = file.read(8)[4:] == b"TFL3"
         try:
-            self._network = _load_tflite(path) if is_tflite else _load_onnx(path)
-            self.detect(np.zeros((32, 64, 3), np.uint8), 1)
+            with native_logs_silenced():
+                self._network = _load_tflite(path) if is_tflite else _load_onnx(path)
+                self.detect(np.zeros((32, 64, 3), np.uint8), 1)
         except OSError:
             raise
         except Exception as error:  # neither runtime has a base class for its errors
@@ -107,8 +110,7 @@ def _load_tflite(path: Path) -> Network:
 
     content = path.read_bytes()
 
-    @lru_cache(maxsize=64)  # an interpreter serves one thread, and is slow to resize
-    def sized(thread: int, height: int, width: int) -> Network:
+    def sized(height: int, width: int) -> Network:
         interpreter = Interpreter(model_content=content, num_threads=1)
         source = interpreter.get_input_details()[0]["index"]
         interpreter.resize_tensor_input(source, [1, height, width, 3])
@@ -122,4 +124,14 @@ def _load_tflite(path: Path) -> Network:
 
         return run
 
-    return lambda rgb: sized(threading.get_ident(), *rgb.shape[:2])(rgb)
+    @lru_cache(maxsize=64)  # an interpreter serves one thread, and is slow to resize
+    def kept(thread: int, height: int, width: int) -> Network:
+        return sized(height, width)
+
+    def network(rgb: np.ndarray) -> Sequence[np.ndarray]:
+        height, width = rgb.shape[:2]
+        if height * width > _LARGEST_KEPT_INTERPRETER:
+            return sized(height, width)(rgb)
+        return kept(threading.get_ident(), height, width)(rgb)
+
+    return network

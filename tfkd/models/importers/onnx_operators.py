@@ -1,0 +1,232 @@
+"""ONNX operators as traced operations.
+
+Inputs are positional and attributes are keywords, with ONNX's own names and defaults. So an attribute that a function
+does not name is refused, never ignored.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from tfkd.models.importers import arithmetic, spatial
+from tfkd.models.importers.values import Length, Squares, Value, constant, tensor
+
+Integers = Sequence[int]
+NO_PADS = (0, 0, 0, 0)
+
+
+def _require(condition: object, reason: str) -> None:
+    if not condition:
+        raise ValueError(reason)
+
+
+def _sliding(
+    strides: Integers, pads: Integers, auto_pad: str, dilations: Integers
+) -> tuple[spatial.Pair, spatial.PaddingRule]:
+    _require(set(dilations) == {1}, "it is dilated")
+    (down, across), (top, left, bottom, right) = strides, pads
+    rules: dict[str, spatial.PaddingRule] = {
+        "NOTSET": (top, bottom, left, right),
+        "VALID": NO_PADS,
+        "SAME_UPPER": "same",
+        "SAME_LOWER": "same_lower",
+    }
+    return (down, across), rules[auto_pad]
+
+
+def _axes(given: Value | None, attribute: Integers) -> list[int]:
+    """Axes were an attribute before they became an input."""
+    return list(attribute) if given is None else constant(given).ravel().tolist()
+
+
+def _conv(
+    x: Value, kernel: Value, bias: Value | None = None, /, *, strides: Integers = (1, 1), pads: Integers = NO_PADS,
+    auto_pad: str = "NOTSET", dilations: Integers = (1, 1), group: int = 1, kernel_shape: Integers = (),
+) -> Value:  # fmt: skip
+    """`group` and `kernel_shape` follow from the kernel."""
+    _require(constant(kernel).ndim == 4, "it is not two-dimensional")
+    sliding = _sliding(strides, pads, auto_pad, dilations)
+    return spatial.convolve(x, "nchw", constant(kernel).transpose(2, 3, 1, 0), bias, *sliding)
+
+
+def _pool(
+    average: bool, x: Value, /, *, kernel_shape: Integers, strides: Integers = (1, 1), pads: Integers = NO_PADS,
+    auto_pad: str = "NOTSET", dilations: Integers = (1, 1), ceil_mode: int = 0, count_include_pad: int = 0,
+    storage_order: int = 0,
+) -> Value:  # fmt: skip
+    """`storage_order` concerns only the indices, which are never imported."""
+    height, width = kernel_shape
+    if ceil_mode:
+        _require(auto_pad == "NOTSET", "it has both ceil_mode and auto_pad")
+        lengths = spatial.shape_of(x)[2:]
+        extra = [_to_fill(lengths[axis], kernel_shape[axis], strides[axis], *pads[axis::2]) for axis in (0, 1)]
+        _require(not average or not any(extra), "it averages over part of a window")
+        pads = (pads[0], pads[1], pads[2] + extra[0], pads[3] + extra[1])
+    sliding = _sliding(strides, pads, auto_pad, dilations)
+    if average:
+        return spatial.average_pool(x, "nchw", (height, width), *sliding, counts_padding=bool(count_include_pad))
+    return spatial.max_pool(x, "nchw", (height, width), *sliding)
+
+
+def _to_fill(length: int, size: int, stride: int, before: int, after: int) -> int:
+    """The padding that completes the last window. One that would start past the map is left out."""
+    extra = -(before + length + after - size) % stride
+    return extra if after + extra < size else 0
+
+
+def _batch_norm(
+    x: Value, /, *parameters: Value, epsilon: float = 1e-5, momentum: float = 0.9, spatial: int = 1,
+    training_mode: int = 0,
+) -> Value:  # fmt: skip
+    """`momentum` matters only in training, and `spatial` only with parameters of more than one axis."""
+    gamma, beta, mean, variance = (constant(parameter).astype(float) for parameter in parameters)
+    _require(not training_mode, "it was exported in training mode")
+    _require(gamma.ndim == 1, "it has parameters per pixel")
+    scale = gamma / np.sqrt(variance + epsilon)
+    layout = tensor(x).layout
+    shape = (-1, *[1] * (len(layout.axes) - 2))
+    return arithmetic.affine(x, *(layout.per_channel(term.reshape(shape)) for term in (scale, beta - mean * scale)))
+
+
+def _gemm(
+    x: Value, matrix: Value, bias: Value | None = None, /, *, alpha: float = 1.0, beta: float = 1.0, transA: int = 0,
+    transB: int = 0,
+) -> Value:  # fmt: skip
+    _require(not transA, "it transposes its input")
+    product = arithmetic.affine(spatial.dense(x, constant(matrix).T if transB else constant(matrix)), alpha, 0)
+    return product if bias is None else arithmetic.add(product, constant(bias) * beta)
+
+
+def _clip(
+    x: Value, low: Value | None = None, high: Value | None = None, /, *, min: float = -np.inf, max: float = np.inf
+) -> Value:
+    return arithmetic.clip(
+        x, min if low is None else constant(low).item(), max if high is None else constant(high).item()
+    )
+
+
+def _hard_sigmoid(x: Value, /, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    if not np.allclose((alpha, beta), (1 / 6, 0.5), rtol=1e-6, atol=0):
+        x = arithmetic.affine(x, 6 * alpha, 6 * beta - 3)
+    return arithmetic.activate(x, "hard_sigmoid")
+
+
+def _dropout(
+    x: Value, rate: Value | None = None, training: Value | None = None, /, *, ratio: float = 0.5, seed: int = 0
+) -> Value:
+    _require(training is None or not constant(training), "it was exported in training mode")
+    return x
+
+
+def _cast(x: Value, /, *, to: int, saturate: int = 1) -> Value:
+    _require(to in (1, 10, 11), "it rounds to integers")  # float, float16 and double
+    return x
+
+
+def _flatten(x: Value, /, *, axis: int = 1) -> Value:
+    return spatial.reshape(x, (math.prod(spatial.shape_of(x)[:axis]), -1))
+
+
+def _reshape(x: Value, shape: Value, /, *, allowzero: int = 0) -> Value:
+    if isinstance(x, Length):
+        return x
+    sizes = constant(shape).tolist()
+    return spatial.reshape(
+        x, [size or (0 if allowzero else spatial.shape_of(x)[axis]) for axis, size in enumerate(sizes)]
+    )
+
+
+def _pad(
+    x: Value, widths: Value | None = None, fill: Value | None = None, /, *, mode: str = "constant",
+    pads: Integers = (), value: float = 0.0,
+) -> Value:  # fmt: skip
+    zeros = mode == "constant" and not value and (fill is None or not constant(fill).any())
+    _require(zeros, "it pads with something other than zeros")
+    return spatial.pad(x, np.reshape(_axes(widths, pads), (2, -1)).T)
+
+
+def _resize(
+    x: Value, /, *targets: Value | None, mode: str = "nearest", coordinate_transformation_mode: str = "half_pixel",
+    nearest_mode: str = "round_prefer_floor", cubic_coeff_a: float = -0.75, exclude_outside: int = 0,
+    extrapolation_value: float = 0.0, antialias: int = 0, keep_aspect_ratio_policy: str = "stretch",
+) -> Value:  # fmt: skip
+    """`targets` is (scales) or (region, scales[, sizes]). The unread attributes do not concern the nearest pixel."""
+    centred = coordinate_transformation_mode in ("half_pixel", "pytorch_half_pixel") and nearest_mode.startswith(
+        "round"
+    )
+    repeats = centred or (coordinate_transformation_mode, nearest_mode) == ("asymmetric", "floor")
+    _require(mode == "nearest" and repeats and keep_aspect_ratio_policy == "stretch", "it does more than repeat pixels")
+    if len(targets) == 3 and targets[2] is not None and constant(targets[2]).size:
+        return spatial.enlarge(x, constant(targets[2]).tolist())
+    return spatial.enlarge(x, (constant(targets[:2][-1]) * spatial.shape_of(x)).tolist())
+
+
+def _mean(
+    x: Value, given: Value | None = None, /, *, axes: Integers = (), keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Value:
+    _require(_axes(given, axes), "it names no axes")
+    return spatial.mean(x, _axes(given, axes), bool(keepdims))
+
+
+def _sum(
+    x: Value, given: Value | None = None, /, *, axes: Integers = (), keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Value:
+    _require(_axes(given, axes) or not noop_with_empty_axes, "it names no axes")
+    return spatial.total(x, _axes(given, axes))
+
+
+def _sum_of_squares(x: Value, given: Value | None = None, /, **attributes: Any) -> Value:
+    return _sum(Squares(tensor(x).layout), given, **attributes)
+
+
+OPERATORS: dict[str, Callable[..., Value]] = {
+    "Abs": arithmetic.absolute,
+    "Add": arithmetic.add,
+    "AveragePool": partial(_pool, True),
+    "BatchNormalization": _batch_norm,
+    "Cast": _cast,
+    "Clip": _clip,
+    "Concat": lambda *parts, axis: spatial.concatenate(parts, axis),
+    "Conv": _conv,
+    "Div": arithmetic.divide,
+    "Dropout": _dropout,
+    "Expand": lambda x, shape: spatial.repeat(x),
+    "Flatten": _flatten,
+    "Gemm": _gemm,
+    "GlobalAveragePool": lambda x: spatial.mean(x, range(2, len(spatial.shape_of(x))), keep_axes=True),
+    "HardSigmoid": _hard_sigmoid,
+    "HardSwish": lambda x: arithmetic.activate(x, "hard_swish"),
+    "Identity": lambda x: x,
+    "LeakyRelu": lambda x, *, alpha=0.01: arithmetic.prelu(x, np.array(alpha)),
+    "LpNormalization": lambda x, *, axis=-1, p=2: spatial.normalise(x, axis),
+    "MatMul": lambda x, matrix: spatial.dense(x, constant(matrix)),
+    "Max": lambda *terms: reduce(arithmetic.maximum, terms),
+    "MaxPool": partial(_pool, False),
+    "Min": lambda *terms: reduce(arithmetic.minimum, terms),
+    "Mul": arithmetic.multiply,
+    "Neg": arithmetic.negate,
+    "PRelu": arithmetic.prelu,
+    "Pad": _pad,
+    "Pow": arithmetic.power,
+    "Reciprocal": lambda x: arithmetic.power(x, np.array(-1.0)),
+    "ReduceL2": _sum_of_squares,
+    "ReduceMean": _mean,
+    "ReduceSum": _sum,
+    "ReduceSumSquare": _sum_of_squares,
+    "Relu": lambda x: arithmetic.clip(x, 0, np.inf),
+    "Reshape": _reshape,
+    "Resize": _resize,
+    "Shape": lambda x, *, start=0, end=None: np.array(spatial.shape_of(x)[start:end], np.int64),
+    "Sigmoid": lambda x: arithmetic.activate(x, "sigmoid"),
+    "Sqrt": lambda x: arithmetic.power(x, np.array(0.5)),
+    "Squeeze": lambda x, given=None, *, axes=(): spatial.squeeze(x, _axes(given, axes)),
+    "Sub": arithmetic.subtract,
+    "Sum": lambda *terms: reduce(arithmetic.add, terms),
+    "Tile": lambda x, repeats: spatial.repeat(x),
+    "Transpose": lambda x, *, perm: spatial.transpose(x, perm),
+    "Unsqueeze": lambda x, given=None, *, axes=(): spatial.unsqueeze(x, _axes(given, axes)),
+    "Upsample": _resize,
+}

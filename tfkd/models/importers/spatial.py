@@ -1,0 +1,200 @@
+"""Operations on traced values that mix or move pixels and channels. `order` is "nchw" or "nhwc"."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from tfkd.models.builder import NO_PADDING
+from tfkd.models.graph import Padding
+from tfkd.models.importers.layout import Layout
+from tfkd.models.importers.values import Direction, Length, Padded, Squares, Tensor, Trace, Value, constant, tensor
+
+Pair = tuple[int, int]
+# "same" puts an odd pixel of padding after the map and "same_lower" before it.
+PaddingRule = Padding | Literal["same", "same_lower"]
+
+
+def reshape(x: Value, shape: Sequence[int]) -> Value:
+    if isinstance(x, Length):
+        return x
+    if isinstance(x, Direction):
+        return Direction(tensor(reshape(x.tensor, shape)))
+    x = tensor(x)
+    return x.laid_out(x.layout.reshaped(shape))
+
+
+def shape_of(x: Value) -> tuple[int, ...]:
+    return x.shape if isinstance(x, np.ndarray) else tensor(x.tensor if isinstance(x, Direction) else x).shape
+
+
+def squeeze(x: Value, axes: Sequence[int]) -> Value:
+    """No `axes` means all of size 1."""
+    if isinstance(x, Length):
+        return x
+    return reshape(x, np.broadcast_to(0, shape_of(x)).squeeze(tuple(axes) or None).shape)
+
+
+def unsqueeze(x: Value, axes: Sequence[int]) -> Value:
+    if isinstance(x, Length):
+        return x
+    return reshape(x, np.expand_dims(np.broadcast_to(0, shape_of(x)), tuple(axes)).shape)
+
+
+def repeat(x: Value) -> Length:
+    """Tiling or expanding, which only a `Length` survives unchanged."""
+    if not isinstance(x, Length):
+        raise ValueError("it is not part of a closing L2 normalisation")
+    return x
+
+
+def transpose(x: Value, order: Sequence[int]) -> Tensor:
+    x = tensor(x)
+    return x.laid_out(x.layout.transposed(order))
+
+
+def pad(x: Value, widths: np.ndarray) -> Value:
+    """Zero padding. `widths` holds a row of (before, after) per axis."""
+    x = tensor(x)
+    padded = {axis: tuple(map(int, row)) for axis, row in zip(x.layout.axes, widths, strict=True) if row.any()}
+    if padded.keys() - {"h", "w"} or widths.min() < 0:
+        raise ValueError("it does more than put zeros around a map")
+    (top, bottom), (left, right) = padded.get("h", (0, 0)), padded.get("w", (0, 0))
+    return Padded(x, (top, bottom, left, right)) if padded else x
+
+
+def convolve(x: Value, order: str, kernel: np.ndarray, bias: Value | None, stride: Pair, rule: PaddingRule) -> Tensor:
+    """`kernel` is [h, w, inputs per group, outputs]."""
+    x, padding = _windows(x, order, kernel.shape[:2], stride, rule)
+    bias = np.broadcast_to(0 if bias is None else constant(bias), kernel.shape[3])
+    groups, stray = divmod(x.layout.sizes["c"], kernel.shape[2])
+    if stray or kernel.shape[3] % groups:
+        raise ValueError("its kernel does not fit its input")
+    if groups == 1:
+        return x.then(x.trace.add("conv", x.name, stride=stride, padding=padding, kernel=kernel, bias=bias), order)
+    return x.then(_grouped(x.trace, x.name, kernel, bias, stride, padding), order)
+
+
+def dense(x: Value, matrix: np.ndarray) -> Tensor:
+    """`x @ matrix`, where the last axis of `x` is its channels or a whole flattened map."""
+    x = tensor(x)
+    *leading, last = x.layout.axes
+    if matrix.shape[:-1] != x.shape[-1:] or "n" in last or "c" in "".join(leading):
+        raise ValueError("it does not act on the channels or on a flattened map")
+    rows = x.layout.unpack(np.arange(len(matrix)), last)[0]
+    name = x.trace.add("conv", x.name, kernel=matrix[rows], bias=np.zeros(matrix.shape[1]))
+    return x.then(name, (*leading, "c"))
+
+
+def max_pool(x: Value, order: str, size: Pair, stride: Pair, rule: PaddingRule) -> Tensor:
+    """The pool's own padding never wins. Zeros from a `pad` may, unless no value is below them."""
+    if isinstance(x, Padded) and not _is_rectified(x.tensor):
+        raise ValueError("it pools over added zeros")
+    x, padding = _windows(x, order, size, stride, rule)
+    return x.then(x.trace.add("max_pool", x.name, size=size, stride=stride, padding=padding), order)
+
+
+def average_pool(x: Value, order: str, size: Pair, stride: Pair, rule: PaddingRule, counts_padding: bool) -> Tensor:
+    added = x.padding if isinstance(x, Padded) else NO_PADDING
+    x, padding = _windows(x, order, size, stride, rule)
+    if padding != added and not counts_padding:
+        raise ValueError("it leaves its padding out of the average")
+    if size == x.trace.shapes[x.source][:2] and not any(padding):
+        return x.then(x.trace.add("mean", x.name), order)
+    return x.then(x.trace.add("average_pool", x.name, size=size, stride=stride, padding=padding), order)
+
+
+def mean(x: Value, axes: Sequence[int], keep_axes: bool) -> Tensor:
+    x = tensor(x)
+    letters, sizes = x.layout.letters(axes), x.layout.sizes
+    if letters - {"h", "w"}:
+        raise ValueError("it reduces over more than height and width")
+    size = (sizes["h"] if "h" in letters else 1, sizes["w"] if "w" in letters else 1)
+    if not letters:
+        name = x.name
+    elif size == (sizes["h"], sizes["w"]):
+        name = x.trace.add("mean", x.name)
+    else:
+        name = x.trace.add("average_pool", x.name, size=size)
+    reduced = {axis % len(x.shape) for axis in axes}
+    return x.then(name, (axis for index, axis in enumerate(x.layout.axes) if keep_axes or index not in reduced))
+
+
+def total(x: Value, axes: Sequence[int]) -> Length:
+    """A sum over `axes`, or over all if there are none."""
+    if not isinstance(x, Squares) or (axes and set("".join(x.layout.axes)) - x.layout.letters(axes) - {"n"}):
+        raise ValueError("it is not part of a closing L2 normalisation")
+    return Length()
+
+
+def normalise(x: Value, axis: int) -> Direction:
+    x = tensor(x)
+    total(Squares(x.layout), [axis])
+    return Direction(x)
+
+
+def concatenate(parts: Sequence[Value], axis: int) -> Tensor:
+    tensors = [tensor(part) for part in parts]
+    first = tensors[0]
+    axes = list(first.layout.axes)
+    axes[axis] = "c"
+    height, width, _ = first.trace.shapes[first.source]
+    for part in tensors:
+        expected = Layout.of(first.layout.sizes["n"], (height, width, part.shape[axis]), axes)
+        if part.layout != expected:
+            raise ValueError("it joins along another axis than the channels")
+    return first.then(first.trace.add("concat", *(part.name for part in tensors)), axes)
+
+
+def enlarge(x: Value, shape: Sequence[float]) -> Tensor:
+    """Repeats each pixel a whole number of times, to give `shape`."""
+    x = tensor(x)
+    factors = {axis: new / old for axis, old, new in zip(x.layout.axes, x.shape, shape, strict=True) if new != old}
+    if factors.keys() - {"h", "w"} or any(factor % 1 for factor in factors.values()):
+        raise ValueError("it does not enlarge height and width by whole factors")
+    height, width = (int(x.layout.sizes[letter] * factors.get(letter, 1)) for letter in "hw")
+    return x.then(x.trace.add("resize", x.name, size=(height, width)))
+
+
+def _windows(x: Value, order: str, size: Sequence[int], stride: Pair, rule: PaddingRule) -> tuple[Tensor, Padding]:
+    """The map that a window slides over, and all the padding around it."""
+    x, added = (x.tensor, x.padding) if isinstance(x, Padded) else (tensor(x), NO_PADDING)
+    if x.layout != x.then(x.source, order).layout:
+        raise ValueError(f"its input is not a map in {order.upper()} order")
+    if isinstance(rule, str):
+        own: list[int] = []
+        for axis, letter in enumerate("hw"):
+            length = x.layout.sizes[letter] + sum(added[2 * axis : 2 * axis + 2])
+            missing = max(size[axis] - 1 - (length - 1) % stride[axis], 0)
+            own += sorted((missing // 2, missing - missing // 2), reverse=rule == "same_lower")
+    else:
+        own = list(rule)
+    top, bottom, left, right = (int(outer + inner) for outer, inner in zip(added, own, strict=True))
+    return x, (top, bottom, left, right)
+
+
+def _is_rectified(x: Tensor) -> bool:
+    return x.name in x.trace.nodes and x.trace.nodes[x.name].op in ("relu", "relu6")
+
+
+def _grouped(trace: Trace, source: str, kernel: np.ndarray, bias: np.ndarray, stride: Pair, padding: Padding) -> str:
+    """A grouped convolution, as depthwise ones over picked channels or as one sparse kernel, whichever is less work."""
+    height, width, per_group, outputs = kernel.shape
+    channels = trace.channels(source)
+    each_output = np.arange(outputs)
+    group_starts = each_output // (outputs * per_group // channels) * per_group
+    if per_group > 1 and per_group >= height * width:
+        sparse = np.zeros((height, width, channels, outputs), np.float32)
+        sparse[:, :, group_starts + np.arange(per_group)[:, None], each_output] = kernel
+        return trace.add("conv", source, stride=stride, padding=padding, kernel=sparse, bias=bias)
+    result = ""
+    for turn in range(per_group):
+        members = (each_output + turn) % per_group
+        picked = source
+        if turn or outputs != channels:
+            picker = np.eye(channels)[None, None, :, group_starts + members]
+            picked = trace.add("conv", source, kernel=picker, bias=np.zeros(outputs))
+        taps = kernel[:, :, members, each_output]
+        part = trace.add("depthwise", picked, stride=stride, padding=padding, kernel=taps, bias=bias * (turn == 0))
+        result = trace.add("add", result, part) if turn else part
+    return result

@@ -16,7 +16,7 @@ from tfkd.runtime.calibration import Calibration, Threshold
 MIN_BACKING_PAIRS = 10
 _INDEPENDENT_PHOTOS = 10  # more photos of the same people say little more about strangers
 _MISFILED_SHARE = 0.1  # of the people, at most
-_MIN_TRUSTED_RANK = 5
+_MIN_TRUSTED_RANK = 4  # so that the 45 couples among ten people can be fitted
 _FIT_SPAN = 10
 _FALSE_DISCOVERY_RATE = 0.2
 _MAX_NAMESAKES = 2

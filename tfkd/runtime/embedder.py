@@ -20,7 +20,7 @@ from tfkd.runtime.pixels import COMMON_PIXELS, RAW_PIXELS, Pixels
 
 FACE_SHAPE = (112, 112, 3)
 RUN_MODEL = "student.tflite"
-_FREE_BATCH_SIZE = 8  # shares the read of a large dense layer, yet stays in cache
+_FREE_BATCH_SIZE = 2  # shares the read of a large dense layer, yet stays in cache
 _ENGINES = {".tflite": LiteRtEngine, ".onnx": OnnxEngine}
 
 

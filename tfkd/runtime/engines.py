@@ -68,10 +68,12 @@ class OnnxEngine:
         with native_logs_silenced():
             import onnxruntime
 
+        from tfkd.runtime.onnx_prelu import with_fast_prelu
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(with_fast_prelu(path), options, providers=["CPUExecutionProvider"])
         self.inputs = []
         for tensor in self._session.get_inputs():
             element = tensor.type.removeprefix("tensor(").removesuffix(")")

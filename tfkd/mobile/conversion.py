@@ -7,18 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from tfkd.errors import TfkdError
+from tfkd.files import write_atomically
 from tfkd.mobile.calibration import measure_ranges
 from tfkd.mobile.exporting import ExportResult, export_student
 from tfkd.mobile.rewrite import prepare_for_int8
+from tfkd.mobile.writer import write_tflite
 from tfkd.models.graph import Graph
+from tfkd.models.importers import import_graph
+from tfkd.runtime import named
 from tfkd.runtime.faces import FaceReader
 from tfkd.runtime.folders import scan
 from tfkd.runtime.parallel import map_photos
 from tfkd.runtime.photos import UnusablePhoto
+from tfkd.runtime.pixels import Pixels
 
 MOST_PHOTOS = 10_000
 MOST_PHOTOS_WITHOUT_NAMES = 512
 PHOTOS_PER_PERSON = 10
+DETECTOR_SIZE = (160, 160)  # an app may resize the input to any multiples of 32
 
 
 @dataclass(frozen=True)
@@ -61,3 +67,9 @@ def convert(graph: Graph, calibration: CalibrationFaces, path: Path, source: str
     ranges = measure_ranges(prepared, calibration.faces)
     provenance = {"source": source, "source_fingerprint": graph.fingerprint, "quantization": "post-training"}
     return export_student(prepared, ranges, calibration.faces, calibration.labels, path, provenance)
+
+
+def export_detector(path: Path) -> None:
+    """Writes YuNet as a float file that takes raw RGB pixels."""
+    pixels = Pixels.parse(named.NAMED_MODELS["yunet"].pixels)
+    write_atomically(path, write_tflite(import_graph(named.resolve("yunet"), pixels, DETECTOR_SIZE)))

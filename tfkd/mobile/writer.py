@@ -128,15 +128,13 @@ class _Writer:
             return self._result(node, "LEAKY_RELU", [x], schema.LeakyReluOptionsT(slope.item()))
         if not x.grid:
             return self._result(node, "PRELU", [x, self.file.constant(slope[None, None])])
-        return self._result(node, "ADD", [x, self._bend(node.weights["slope"], x, x.grid.scale)], schema.AddOptionsT())
-
-    def _bend(self, slope: np.ndarray, x: Tensor, step: float) -> Tensor:
-        """`(slope - 1) * min(x, 0)`, which a PReLU adds to `x`. XNNPACK has no INT8 PRELU or MAXIMUM."""
-        grid, positive = slope_grid(slope), Grid(step, -128)
-        if slope.max() <= 1:
-            return self._times(x, self._numbers(slope - 1, grid), positive, RELU)
-        depth = self._times(x, self._numbers(-1, Grid(1.0, 0)), positive, RELU)
-        return self._times(depth, self._numbers(1 - slope, Grid(grid.scale, -1 - grid.zero_point)), Grid(2 * step, 0))
+        # XNNPACK has no INT8 PRELU or MAXIMUM, so this is x + (slope - 1) * min(x, 0), in steps of one size.
+        bend, grid, positive = slope - 1, slope_grid(node.weights["slope"]), Grid(x.grid.scale, -128)
+        rise = self._times(x, self._numbers(np.minimum(bend, 0), grid), positive, RELU)
+        if node.weights["slope"].max() > 1:
+            fall = self._times(x, self._numbers(-np.maximum(bend, 0), Grid(grid.scale, 127)), positive, RELU)
+            x = self.file.operator("SUB", [x, fall], x.shape, x.grid, schema.SubOptionsT())
+        return self._result(node, "ADD", [x, rise], schema.AddOptionsT())
 
     def _times(self, x: Tensor, factor: Tensor, grid: Grid, activation: int = 0) -> Tensor:
         return self.file.operator("MUL", [x, factor], x.shape, x.grid and grid, schema.MulOptionsT(activation))

@@ -1,6 +1,7 @@
 """The Keras model that trains a student from its guides."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Distiller(keras.Model):
         settings: DistillSettings,
         *,
         classes: int | None = None,
-        samples: Iterable[Any] | None = None,
+        samples: Iterable[Any] = (),
         student_centres: np.ndarray | None = None,
         ensemble_weights: Sequence[float] | None = None,
         seed: int = 0,
@@ -53,7 +54,8 @@ class Distiller(keras.Model):
         cast = Cast(guides, settings)
         weights = None if ensemble_weights is None else tuple(map(float, ensemble_weights))
         generator = np.random.default_rng(seed)
-        setup = Setup(student, cast, settings, classes, student_centres, weights, samples is not None, generator)
+        sample_batches = list(samples)
+        setup = Setup(student, cast, settings, classes, student_centres, weights, sample_batches, generator)
         self.student, self.settings, self._setup, self._seed = student, settings, setup, seed
         self._terms = [(name, term, term.build(setup)) for name, term in settings.active_terms.items()]
         self._tapped = keras.Model(student.inputs, [student.output, *setup.taps]) if setup.taps else student
@@ -72,8 +74,29 @@ class Distiller(keras.Model):
         self._means = {name: keras.metrics.Mean(f"mean_{index}", "float32") for index, name in enumerate(names)}
         self._non_finite = keras.metrics.Sum("non_finite", "float32")
         self.built = True
-        if samples is not None:
-            setup.fit_projections(self._step(data, training=False) for data in samples)
+        setup.fit_projections(lambda data: self._step(data, training=False))
+
+    def with_student(self, student: keras.Model) -> "Distiller":
+        """A Distiller that goes on with this one's loss and heads, guides frozen: for a quantisation-aware copy."""
+        setup, cast = self._setup, self._setup.cast
+        guides = [
+            replace(guide, centres=cast.centres(name).numpy()) if name in cast.learning else guide
+            for name, guide in cast.guides.items()
+        ]
+        successor = Distiller(
+            student,
+            guides,
+            self.settings.model_copy(update={"mode": "frozen"}),
+            classes=setup.class_count,
+            samples=setup.samples,
+            ensemble_weights=setup.searched_weights,
+            seed=self._seed + 1,
+        )
+        for name, variable in successor.term_variables.items():
+            if variable.shape == self.term_variables[name].shape:  # a tapped feature map may have moved
+                variable.assign(self.term_variables[name])
+        successor.set_progress(1.0)
+        return successor
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:

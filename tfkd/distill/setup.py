@@ -1,7 +1,8 @@
 """What a loss term may ask for while a Distiller is being built."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Setup:
     class_count: int | None
     student_centres: np.ndarray | None
     searched_weights: tuple[float, ...] | None
-    student_is_trained: bool
+    samples: list[Any]
     generator: np.random.Generator
     variables: dict[str, tf.Variable] = field(default_factory=dict)
     taps: list[tf.Tensor] = field(default_factory=list)
@@ -82,7 +83,7 @@ class Setup:
         same_width = guide.embedding_size == self.embedding_size
         if guide.shares_space and not same_width:
             raise TfkdError(f"The guide {name} and the student differ in width, so they cannot share a space.")
-        has_own_space = self.student_is_trained or any(other.shares_space for other in guides)
+        has_own_space = bool(self.samples) or any(other.shares_space for other in guides)
         if guide.shares_space or (guide.role == "teacher" and same_width and not has_own_space):
             return lambda step: step.embedding
         return self.add_projection(
@@ -100,11 +101,11 @@ class Setup:
         matrix = self.variables[name]
         return lambda step: tf.math.l2_normalize(tf.matmul(source(step), matrix), axis=1)
 
-    def fit_projections(self, sample_steps: Iterable[Step]) -> None:
-        if not self._projections:
+    def fit_projections(self, step_of: Callable[[Any], Step]) -> None:
+        if not self._projections or not self.samples:
             return
         pairs: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in self._projections}
-        for step in sample_steps:
+        for step in map(step_of, self.samples):
             for name, (source, target) in self._projections.items():
                 pairs[name].append((source(step).numpy(), target(step).numpy()))
         for name, parts in pairs.items():
@@ -112,7 +113,7 @@ class Setup:
             self.variables[name].assign(at_unit_scale(fit_least_squares(sources, targets)))
 
     def tap(self, depth: float) -> tuple[int, tuple[int, int, int]]:
-        """Exposes the feature map at a share of the student's depth: its place in `Step.feature_maps`, and its shape."""
+        """Exposes the feature map at a share of the student's depth. Gives its index in a step, and its shape."""
         layers = self.student.layers if self.student.inputs else []
         outputs = [layer.get_output_at(-1) for layer in layers if not isinstance(layer, keras.layers.InputLayer)]
         maps = [output for output in tf.nest.flatten(outputs) if output.shape.rank == 4 and (output.shape[1] or 0) > 1]

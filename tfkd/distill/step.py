@@ -28,6 +28,7 @@ class Step:
         self._batch, self._head, self._settings, self._variables = batch, cast.head, settings, variables
         self.embedding = unit_embeddings(outputs[0])
         self.feature_maps = [tf.cast(output, tf.float32) for output in outputs[1:]]
+        self._all_labels: tf.Tensor | None = None
         self.sample = draw_classes(self.all_labels) if draw_classes else ClassSample()
         self.guides = CastOutputs(cast, batch, self.sample, training)
         self.writes: list[tuple[tf.Variable, tf.Tensor, tf.Tensor]] = []
@@ -40,9 +41,12 @@ class Step:
             raise TfkdError("This method needs labels. Give batches `(images, labels)`, or use the method `feature`.")
         return self._batch.labels
 
-    @cached_property
+    @property
     def all_labels(self) -> tf.Tensor:
-        return self.of_all_replicas(self.labels)
+        # Python 3.11's cached_property holds a lock, which would deadlock replicas that wait for each other.
+        if self._all_labels is None:
+            self._all_labels = self.of_all_replicas(self.labels)
+        return self._all_labels
 
     @cached_property
     def targets(self) -> tf.Tensor:

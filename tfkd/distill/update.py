@@ -15,6 +15,10 @@ def apply_or_undo(
 ) -> None:
     """Applies `gradients` and `writes` if `sound`. Otherwise puts back the statistics that the forward pass moved."""
 
+    def restore(state: Sequence[tuple[tf.Variable, tf.Tensor]]) -> None:
+        for variable, value in state:
+            variable.assign(value)
+
     def write(table: tf.Variable, indices: tf.Tensor, rows: tf.Tensor) -> None:
         table.scatter_nd_update(indices[:, None], rows)
 
@@ -24,13 +28,15 @@ def apply_or_undo(
             return strategy.experimental_local_results(value)[0]
 
         def apply() -> None:
-            strategy.extended.call_for_each_replica(optimizer.apply_gradients, (gradients,))
+            if gradients:
+                strategy.extended.call_for_each_replica(optimizer.apply_gradients, (gradients,))
+            else:  # only quantisation ranges are being trained
+                optimizer.iterations.assign_add(1)
             for table, indices, rows in writes:
                 strategy.extended.update(table, write, (first(indices), first(rows)))
 
         def undo() -> None:
-            for variable, value in state:
-                variable.assign(first(value))
+            strategy.extended.call_for_each_replica(restore, (state,))
 
         tf.cond(first(sound), apply, undo)
 

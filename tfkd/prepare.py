@@ -17,6 +17,7 @@ FLAGS = flags.FlagValues()
 flags.DEFINE_string("input", None, "The folder of photos.", flag_values=FLAGS)
 flags.DEFINE_string("output", None, "The folder for the 112x112 crops.", flag_values=FLAGS)
 flags.DEFINE_string("detector", "yunet", "`yunet`, or a YuNet .onnx or .tflite file.", flag_values=FLAGS)
+flags.DEFINE_bool("prune", False, "Delete the crops of photos that are gone.", flag_values=FLAGS)
 flags.DEFINE_bool("list_skipped", False, "Name each photo that gave no crop.", flag_values=FLAGS)
 
 
@@ -25,10 +26,12 @@ def _prepare(options: Any, positional: list[str]) -> None:
         raise TfkdError("Give the two folders as --input PHOTOS --output DIR.")
     from tfkd.runtime.preparation import prepare_folder
 
-    counts = prepare_folder(options.input, options.output, options.detector)
+    counts = prepare_folder(options.input, options.output, options.detector, prune=options.prune)
     print(f"{counts.written + counts.kept:,} faces in {options.output} ({counts.kept:,} were there already).")
     for reason, count in counts.skipped.most_common():
         print(f"Skipped {count:,}: {reason}")
+    if counts.orphans:
+        print(f"{counts.orphans:,} more crops are of photos that were moved or deleted. --prune deletes them.")
     if options.list_skipped:
         for photo, reason in counts.problems.items():
             print(f"{reason}: {str(photo)!r}")

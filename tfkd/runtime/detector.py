@@ -23,6 +23,9 @@ SAME_FACE_OVERLAP = 0.5  # of the smaller box
 COARSEST_SIDE = 160
 FULL_SIZE_SCAN_SIDE = 320
 HALF_SIZE_SCAN_SIDE = 4096
+MAX_LOOKS = 4
+SETTLED_TURN = 3  # degrees
+OVERTURN = 1.5
 WINDOW = 128
 WINDOW_TEMPLATE = (alignment.TEMPLATE - alignment.SIZE / 2) * 0.8 + WINDOW / 2
 
@@ -80,7 +83,21 @@ class Detector:
         return list(map(Face, map(tuple, boxes.tolist()), found.points * step + offset, found.scores.tolist()))
 
     def _look_closer(self, photo: Pyramid, find: Face) -> Face | None:
-        to_window = alignment.similarity(find.points, WINDOW_TEMPLATE)
+        """The network sees only a third of a head's tilt, so the window is turned ahead of it until none is left."""
+        to_window, face = alignment.similarity(find.points, WINDOW_TEMPLATE), None
+        for _ in range(MAX_LOOKS):
+            seen = self._look(photo, to_window)
+            if seen is None:
+                break
+            face, fitted = seen, alignment.similarity(seen.points, WINDOW_TEMPLATE)
+            turn = math.remainder(_angle(fitted) - _angle(to_window), 360)
+            if abs(turn) < SETTLED_TURN:
+                break
+            ahead = cv2.getRotationMatrix2D((WINDOW / 2, WINDOW / 2), OVERTURN * turn, 1)
+            to_window = ahead @ np.vstack([fitted, [0, 0, 1]])
+        return face
+
+    def _look(self, photo: Pyramid, to_window: np.ndarray) -> Face | None:
         found = self._network.detect(photo.warp(to_window, WINDOW), CONFIRM_SCORE)
         # A neighbour's face may be in the window too.
         weights = found.scores * (np.abs(found.centres - WINDOW / 2).max(axis=1) < WINDOW / 5)
@@ -94,6 +111,11 @@ class Detector:
         width, height = (weights @ found.sizes * math.hypot(*turn[0])).tolist()
         points = (weights @ found.points.reshape(-1, 10)).reshape(5, 2) @ turn + shift
         return Face((x - width / 2, y - height / 2, width, height), points, score)
+
+
+def _angle(matrix: np.ndarray) -> float:
+    """In degrees, anticlockwise on the screen."""
+    return math.degrees(math.atan2(matrix[0, 1], matrix[0, 0]))
 
 
 def _levels(photo: Pyramid) -> range:

@@ -181,6 +181,8 @@ class Gallery:
     def _is_set_up(self, database: sqlite3.Connection) -> bool:
         """False for a blank file. Refuses any other that is not this model's gallery."""
         if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            if self.path.stat().st_size == 1:  # SQLite takes any one-byte file for an empty one
+                raise TfkdError(f"{self.path} is not a database. {_CURES['SQLITE_NOTADB']}")
             return False
         if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise TfkdError(f"{self.path} is another program's database. {_CURES['SQLITE_NOTADB']}")

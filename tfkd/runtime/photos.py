@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import warnings
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def read_photo(photo: Photo) -> np.ndarray:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.load()
-            turn = _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+            turn = _TO_UPRIGHT.get(_orientation(image))
             return _to_rgb(image if turn is None else image.transpose(turn))
     except Image.DecompressionBombError as error:
         raise OversizedPhoto(
@@ -88,6 +89,13 @@ def looks_like_photo(path: Path) -> bool:
     except (OSError, ValueError):
         return False
     return True
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, struct.error):  # viewers, too, show a photo with a broken EXIF block as it is stored
+        return 1
 
 
 def _to_rgb(image: Image.Image) -> np.ndarray:

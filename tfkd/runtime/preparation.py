@@ -35,6 +35,7 @@ class PreparationCounts:
     kept: int  # from earlier calls
     skipped: Counter[str]  # by reason
     problems: dict[Path, str]  # the reason for each photo that has no crop
+    orphans: int  # crops whose photo is gone
 
 
 @dataclass(frozen=True)
@@ -45,19 +46,24 @@ class _Job:
     crop: Path
 
 
-def prepare_folder(input: Path | str, output: Path | str, detector: str | Path = "yunet") -> PreparationCounts:
-    """Writes the subject of each photo to the same place under `output`, unless an earlier call did."""
+def prepare_folder(
+    input: Path | str, output: Path | str, detector: str | Path = "yunet", *, prune: bool = False
+) -> PreparationCounts:
+    """Writes the subject of each photo to the same place under `output`, unless an earlier call did.
+
+    `prune` deletes the crops of photos that have since been moved or deleted.
+    """
     source, target = Path(input), Path(output)
     if source.resolve().is_relative_to(target.resolve()):
         raise TfkdError(f"The output {target} holds the photos themselves. Choose a new folder for the crops.")
     photos = list_photos(source, without=target)
-    if target.exists() and not (target / JOURNAL).exists() and any(target.glob("[!.]*")):
+    if target.is_file() or (not (target / JOURNAL).exists() and any(target.glob("[!.]*"))):
         raise TfkdError(f"{target} holds files that tfkd.prepare did not write. Choose a new or empty folder.")
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with FileLock(target / ".lock"), closing(sqlite3.connect(target / JOURNAL)) as journal:
             _claim(journal, source, target)
-            return _prepare(journal, photos, target, FaceReader(detector))
+            return _prepare(journal, photos, target, FaceReader(detector), prune)
     except sqlite3.Error as error:
         raise TfkdError(f"{target / JOURNAL} cannot be used: {error}. Free some space, or use a new folder.") from error
 
@@ -73,11 +79,15 @@ def _claim(journal: sqlite3.Connection, source: Path, target: Path) -> None:
         raise TfkdError(f"{target} holds the crops of {os.fsdecode(origin)}. Choose a new folder for {source}.")
 
 
-def _prepare(journal: sqlite3.Connection, photos: PhotoList, target: Path, reader: FaceReader) -> PreparationCounts:
+def _prepare(
+    journal: sqlite3.Connection, photos: PhotoList, target: Path, reader: FaceReader, prune: bool
+) -> PreparationCounts:
     def write_crop(job: _Job) -> None:
         write_atomically(job.crop, encode_jpeg(reader.read(job.photo), JPEG_QUALITY), durable=False)
 
-    jobs, problems = _plan(journal, photos, target)
+    jobs, problems, orphans = _plan(journal, photos, target)
+    while prune and orphans:
+        orphans.pop().unlink()
     kept, written = len(photos.paths) - len(jobs) - len(problems), 0
     try:
         for number, (job, problem) in enumerate(zip(jobs, map_photos(write_crop, jobs, "Aligning"), strict=True), 1):
@@ -94,11 +104,14 @@ def _prepare(journal: sqlite3.Connection, photos: PhotoList, target: Path, reade
                 journal.commit()
     finally:
         journal.commit()
-    return PreparationCounts(written, kept, photos.skipped + Counter(problems.values()), dict(sorted(problems.items())))
+    skipped = photos.skipped + Counter(problems.values())
+    return PreparationCounts(written, kept, skipped, dict(sorted(problems.items())), len(orphans))
 
 
-def _plan(journal: sqlite3.Connection, photos: PhotoList, target: Path) -> tuple[list[_Job], dict[Path, str]]:
-    """The photos that are new, changed or without their crop, and those known to show no face."""
+def _plan(
+    journal: sqlite3.Connection, photos: PhotoList, target: Path
+) -> tuple[list[_Job], dict[Path, str], list[Path]]:
+    """The photos that are new, changed or without their crop, those known to show no face, and orphaned crops."""
     known = {key: rest for key, *rest in journal.execute("SELECT photo, crop, stamp, has_face FROM photos")}
     taken = {os.fsdecode(crop).removesuffix(".jpg").casefold() for crop, _, _ in known.values()}
     jobs, faceless = [], {}
@@ -109,14 +122,15 @@ def _plan(journal: sqlite3.Connection, photos: PhotoList, target: Path) -> tuple
         if key not in known:
             known[key] = [os.fsencode(f"{free_stem(relative, taken)}.jpg"), None, None]
             journal.execute("INSERT INTO photos (photo, crop) VALUES (?, ?)", [key, known[key][0]])
-        name, finished_stamp, has_face = known[key]
+        name, finished_stamp, has_face = known.pop(key)
         crop = target / os.fsdecode(name)
         if stamp == finished_stamp and not has_face:
             faceless[photo] = NoFace.reason
         elif stamp != finished_stamp or not (crop.is_file() and crop.stat().st_size):  # a power cut leaves it empty
             jobs.append(_Job(photo, key, stamp, crop))
     journal.commit()
-    return jobs, faceless
+    left_over = (target / os.fsdecode(name) for name, _, _ in known.values())
+    return jobs, faceless, [crop for crop in left_over if crop.is_file()]
 
 
 def _stamp(photo: Path) -> str:

@@ -13,7 +13,7 @@ from tfkd.files import cache_folder, file_sha256, write_atomically
 from tfkd.runtime.quiet import native_logs_silenced
 
 STRIDES = (8, 16, 32)
-OUTPUTS = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
+OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
 _LARGEST_KEPT_INTERPRETER = 640 * 640  # pixels; larger ones would hold on to too much memory
 
 Network = Callable[[np.ndarray], Sequence[np.ndarray]]  # RGB with sides in multiples of 32, to `OUTPUTS`
@@ -53,7 +53,7 @@ class YuNet:
             rgb = padded
         outputs = self._network(rgb)
         is_face, is_object, boxes, points = (
-            np.concatenate([output.reshape(-1, columns) for output in outputs[head::4]])
+            np.concatenate([output.reshape(-1, columns) for output in outputs[3 * head : 3 * head + 3]])
             for head, columns in enumerate((1, 1, 4, 10))
         )
         scores = np.sqrt(is_face[:, 0] * is_object[:, 0])
@@ -115,12 +115,12 @@ def _load_tflite(path: Path) -> Network:
         source = interpreter.get_input_details()[0]["index"]
         interpreter.resize_tensor_input(source, [1, height, width, 3])
         interpreter.allocate_tensors()
-        index_of = {output["name"]: output["index"] for output in interpreter.get_output_details()}
+        outputs = [output["index"] for output in interpreter.get_output_details()]
 
         def run(rgb: np.ndarray) -> list[np.ndarray]:
             interpreter.set_tensor(source, rgb[None])
             interpreter.invoke()
-            return [interpreter.get_tensor(index_of[name]) for name in OUTPUTS]
+            return [interpreter.get_tensor(index) for index in outputs]
 
         return run
 

@@ -1,1 +1,5 @@
-"""The stages of a run."""
+"""The stages of a run. `run(config, output)` goes through them all."""
+
+from tfkd.training.pipeline import run
+
+__all__ = ["run"]

@@ -1,0 +1,119 @@
+"""A whole run's settings."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+
+from tfkd.config.networks import GuideSpec, StudentSpec, check_ensemble
+from tfkd.config.stages import AssistantTuning, Pretraining, Quantization, Training
+from tfkd.data.splits import MOST_UNSEEN_FACES
+from tfkd.distill.settings import DistillOptions, DistillSettings, Method
+from tfkd.distill.term import ENSEMBLES, Role, Settings
+
+MOST_GUIDES = 64
+
+
+class Data(Settings):
+    path: str = Field(min_length=1, description="A folder per person, a folder of faces, a RecordIO set, or `orl`.")
+    detector: str = Field("yunet", description="Aligns photos that are not 112x112: `yunet` or a file.")
+    held_out_people: int | None = Field(
+        None, ge=2, le=MOST_UNSEEN_FACES // 2, description="For scores and thresholds. By default a tenth, at most 500."
+    )
+    held_out_images: NonNegativeInt | None = Field(
+        None,
+        le=20_000,
+        description="For the weight search and the pre-training test. By default a tenth, at most 2,000.",
+    )
+    views: int = Field(2, ge=1, le=1000, description="1 is the face, 2 adds its mirror, and more add seeded changes.")
+    jitter: float = Field(0.0, ge=0, lt=1, description="Random change of light that only the student sees.")
+
+
+class Cutting(Settings):
+    faces: int = Field(384, ge=16, le=10_000, description="Training faces that a cut is fitted to.")
+
+
+class Config(Settings):
+    method: Method = Field("assistants", description="A preset over the loss terms.")
+    budget_minutes: PositiveFloat | None = Field(None, description="The wall clock of the whole run.")
+    seed: int = Field(0, ge=0, lt=2**31, description="For initial weights, data order and the weight search.")
+    data: Data
+    teacher: GuideSpec | None = None
+    homogeneous: tuple[GuideSpec, ...] = Field((), max_length=MOST_GUIDES, description="Of the teacher's family.")
+    heterogeneous: tuple[GuideSpec, ...] = Field((), max_length=MOST_GUIDES, description="Of other families.")
+    extra_guides: tuple[GuideSpec, ...] = Field((), max_length=MOST_GUIDES, description="For `feature` and the like.")
+    student: StudentSpec
+    min_guide_accuracy: float = Field(
+        0.75, ge=0, le=1, description="The pair accuracy on held-out people that a model from a file must reach."
+    )
+    distill: DistillOptions = DistillOptions()
+    pretraining: Pretraining = Pretraining()
+    cutting: Cutting = Cutting()
+    assistant_tuning: AssistantTuning = AssistantTuning()
+    training: Training = Training()
+    quantization: Quantization = Quantization()
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not (self.budget_minutes or self.training.steps or self.training.epochs):
+            raise ValueError("training has no end: give `budget_minutes`, `training.steps` or `training.epochs`")
+        if self.teacher and (self.teacher.model is None or self.teacher.cut):
+            raise ValueError("`teacher` needs a `model`, and cannot be cut")
+        listed = [("student", self.student_spec), *self._listed_guides]
+        if orphan := next((role for role, spec in listed if spec.model is None), None):
+            raise ValueError(f"`{orphan}` is cut from the teacher, but there is no `teacher`")
+        needs = self.distill_settings.needs
+        known = {key for role, spec in self.guides for key in (role, spec.title)}
+        for key in sorted(needs.guides - known - set(ENSEMBLES)):
+            raise ValueError(f"the loss of `{self.method}` needs the guide `{key}`, and the config has none")
+        if self.teacher and "assistants" in self.distill_settings.active_terms:
+            for role in ENSEMBLES:
+                check_ensemble(role, [spec for its_role, spec in self.guides if its_role == role], self.teacher)
+        for name, count in Counter(spec.title for _, spec in self.guides).items():
+            if count > 1:
+                raise ValueError(f"{count} guides are called {name}: give each its own `name`")
+        return self
+
+    @cached_property
+    def _listed_guides(self) -> list[tuple[Role, GuideSpec]]:
+        by_role: dict[Role, tuple[GuideSpec, ...]] = {
+            "teacher": (self.teacher,) if self.teacher else (),
+            "homogeneous": self.homogeneous,
+            "heterogeneous": self.heterogeneous,
+            "extra": self.extra_guides,
+        }
+        return [(role, spec.made_from(self.teacher)) for role, specs in by_role.items() for spec in specs]
+
+    @property
+    def guides(self) -> list[tuple[Role, GuideSpec]]:
+        """The guides that the loss uses. A run leaves the others alone."""
+        needs = self.distill_settings.needs
+        return [(role, spec) for role, spec in self._listed_guides if needs.uses(spec.title, role)]
+
+    @property
+    def student_spec(self) -> StudentSpec:
+        return self.student.made_from(self.teacher)
+
+    @property
+    def pretrains_student(self) -> bool:
+        student = self.student_spec
+        wanted = self.method == "assistants" if student.pretrain is None else student.pretrain
+        return student.is_architecture and (wanted or student.cut is not None)
+
+    @property
+    def distill_settings(self) -> DistillSettings:
+        """The method's settings, with each guide's `weight` in the feature term unless that lists its own guides."""
+        settings = self.distill.for_method(self.method)
+        feature = settings.active_terms.get("feature")
+        if feature is None or "guides" in feature.model_fields_set:
+            return settings
+        weights = {
+            spec.title: float(role not in ENSEMBLES) if spec.weight is None else spec.weight
+            for role, spec in self._listed_guides
+        }
+        changed = settings.model_dump()
+        changed["terms"].setdefault("feature", {})["guides"] = weights or {"teacher": 1.0}
+        if self.teacher:  # by role, which is how `mode: online` knows that the teacher is used
+            weights["teacher"] = weights.pop(self.teacher.title)
+        return DistillSettings.model_validate(changed)

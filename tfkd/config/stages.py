@@ -1,0 +1,89 @@
+"""The settings of the stages that train."""
+
+import math
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from tfkd.distill.term import Settings
+
+DEFAULT_RATES = {"adam": 0.005, "soap": 0.005, "sgd": 0.1}
+MOST_STEPS = 10**12
+
+
+class Optimization(Settings):
+    """Training ends at the first of `steps`, `epochs` and the stage's part of `budget_minutes`."""
+
+    unlimited_steps: ClassVar[int | None] = None  # the length when none of the three is given
+
+    steps: PositiveInt | None = Field(None, le=MOST_STEPS, description="The most steps to take.")
+    epochs: PositiveFloat | None = Field(None, le=MOST_STEPS, description="The most passes over the training faces.")
+    batch_size: int = Field(64, ge=2, le=65_536, description="Faces in a step, over all devices.")
+    optimizer: Literal["adam", "sgd", "soap"] = Field("adam", description="`soap` is a second-order Adam.")
+    learning_rate: PositiveFloat | None = Field(None, description="The peak: by default 0.005, or 0.1 for SGD.")
+    schedule: Literal["cosine", "milestones", "constant"] = Field("cosine", description="How the rate falls.")
+    milestones: tuple[PositiveInt, ...] = Field((), description="The steps at which the rate is divided by 10.")
+    warmup: float = Field(0.05, ge=0, lt=1, description="The share of training over which the rate first rises.")
+    momentum: float = Field(0.9, ge=0, lt=1, description="For SGD.")
+    weight_decay: NonNegativeFloat = Field(0.0, description="Each step shrinks kernels by this times the rate.")
+    clip_norm: NonNegativeFloat = Field(5.0, description="The most that the gradient's norm may be; 0 for no limit.")
+
+    @model_validator(mode="after")
+    def _has_milestones(self) -> Self:
+        if (self.schedule == "milestones") != bool(self.milestones):
+            raise ValueError("`milestones` and `schedule: milestones` go together")
+        if self.milestones and self.steps is None:
+            raise ValueError("`milestones` need `steps`, so that they can be fitted to a shorter run")
+        return self
+
+    def step_limit(self, faces: int, has_budget: bool) -> int | None:
+        by_epochs = self.epochs and math.ceil(self.epochs * faces / self.batch_size)
+        limits = [int(limit) for limit in (self.steps, by_epochs) if limit]
+        return min(limits, default=None if has_budget else self.unlimited_steps)
+
+    @property
+    def peak_rate(self) -> float:
+        return self.learning_rate or DEFAULT_RATES[self.optimizer]
+
+    def rate_at(self, progress: float, step_share: float = 0.0) -> float:
+        """The learning rate for a step that starts at `progress`, from 0 to 1, and lasts `step_share`."""
+        if progress + step_share < self.warmup:
+            return self.peak_rate * (progress + step_share) / self.warmup
+        if self.schedule == "cosine":
+            fallen = max(progress - self.warmup, 0) / (1 - self.warmup)
+            return self.peak_rate * (1 + math.cos(math.pi * fallen)) / 2
+        step = round(progress * (self.steps or 0))
+        return self.peak_rate / 10 ** sum(step >= milestone for milestone in self.milestones)
+
+
+class Training(Optimization):
+    stop_loss: float | None = Field(None, description="Also ends once the smoothed loss is this low.")
+
+
+class Pretraining(Optimization):
+    """The limits are for one round of one network."""
+
+    unlimited_steps = 2000
+
+    dataset: str | None = Field(None, min_length=1, description="By default, that of `data.path`.")
+    min_accuracy: float = Field(0.5, ge=0, le=1, description="The top-1 accuracy to reach on held-out images.")
+    rounds: PositiveInt = Field(3, description="How often a network is trained and tested before the run stops.")
+    budget_share: float = Field(0.4, gt=0, lt=1, description="Of the budget, for all first rounds together.")
+
+
+class AssistantTuning(Optimization):
+    """Assistants that are cut from a model are then distilled to it, by the `feature` term."""
+
+    unlimited_steps = 200
+
+    steps: int | None = Field(None, ge=0, le=MOST_STEPS, description="The most steps for each; 0 leaves them as cut.")
+    budget_share: float = Field(0.1, gt=0, lt=1, description="Of the budget, for all of them together.")
+
+
+class Quantization(Optimization):
+    unlimited_steps = 200
+
+    mode: Literal["full", "ranges", "none"] = Field("full", description="What quantisation-aware training updates.")
+    learning_rate: PositiveFloat | None = Field(2e-4, description="The peak.")
+    calibration_faces: PositiveInt = Field(256, le=10_000, description="Training faces that set the INT8 ranges.")
+    budget_share: float = Field(0.06, gt=0, lt=1, description="Of the budget.")

@@ -1,0 +1,68 @@
+"""Distils a face recogniser into an INT8 TFLite student. The same command resumes a run that was stopped.
+
+python -m tfkd.train --config FILE_OR_PRESET [--output DIR] [--set key=value]...
+                     [--teacher M] [--student M] [--pixels P] [--dataset PATH] [--temp T] [--w_spkd W]
+"""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from tfkd.cli import run_command
+from tfkd.errors import TfkdError
+
+FLAGS = flags.FlagValues()
+flags.DEFINE_string("config", None, "A YAML file, or a preset such as quickstart or fast.", flag_values=FLAGS)
+flags.DEFINE_string("output", None, "The run folder. By default, one under runs/ for this command.", flag_values=FLAGS)
+flags.DEFINE_multi_string("set", [], "Changes one key, as in training.steps=100. Repeatable.", flag_values=FLAGS)
+flags.DEFINE_string("pixels", None, "How --teacher and --student want pixels, as in rgb:-1,1.", flag_values=FLAGS)
+
+_SHORTHANDS = {
+    "teacher": ("teacher.model", "A model file, a run folder, an architecture or sface."),
+    "student": ("student.model", "Likewise; the config says whether it is cut."),
+    "dataset": ("data.path", "A folder per person, a folder of faces, or a RecordIO set."),
+    "detector": ("data.detector", "Aligns photos that are not 112x112: yunet or a file."),
+    "temp": ("distill.temperature", "The temperature of KL terms."),
+    "w_spkd": ("distill.terms.spkd.weight", "The weight of the similarity term."),
+}
+for _name, (_key, _help) in _SHORTHANDS.items():
+    flags.DEFINE_string(_name, None, f"{_help} Sets {_key}.", flag_values=FLAGS)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    run_command(__doc__, FLAGS, _train, arguments)
+
+
+def _train(options: Any, positional: list[str]) -> None:
+    from tfkd.config.loading import load_config, parse_change, preset_names
+
+    if positional:
+        raise TfkdError(f"{positional[0]} follows no flag. Give each change its own --set, and see --help.")
+    if not options.config:
+        raise TfkdError(f"Give --config: a YAML file, or one of the presets {', '.join(preset_names())}.")
+    changes = {key: options[name].value for name, (key, _) in _SHORTHANDS.items() if options[name].value is not None}
+    if options.pixels:
+        networks = [name for name in ("teacher", "student") if options[name].value] or ["teacher"]
+        changes |= {f"{network}.pixels": options.pixels for network in networks}
+    changes |= dict(map(parse_change, options.set))
+    config = load_config(options.config, changes)
+    output = Path(options.output).expanduser() if options.output else _default_output(options.config, changes)
+
+    from tfkd.evaluation.summary import print_summary
+    from tfkd.training import run
+
+    print_summary(run(config, output))
+    print(f"\nThe INT8 student is {output / 'student.tflite'}, and its report {output / 'report.html'}.")
+
+
+def _default_output(config: str, changes: dict[str, Any]) -> Path:
+    """Each command has a folder of its own, so that it resumes itself and no other."""
+    suffix = "-" + hashlib.sha256(ascii(sorted(changes.items())).encode()).hexdigest()[:8] if changes else ""
+    return Path("runs") / f"{Path(config).stem}{suffix}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""What every stage is given."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from tfkd.config import Config
+from tfkd.data.splits import Split
+from tfkd.training.run_folder import RunFolder
+from tfkd.training.workers import Workers
+
+Result = TypeVar("Result")
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
+_LOGGED_BAR_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Run:
+    config: Config
+    folder: RunFolder
+    workers: Workers
+    split: Split
+    pretraining_split: Split
+
+    def stage(self, key: str, work: Callable[[], Result], *, together: bool = False) -> Result:
+        """Does `work` unless an earlier sitting did, and keeps its result, which must be JSON data.
+
+        The chief works alone, unless the workers train `together`.
+        """
+        if key not in self.folder.state.stages:
+            if self.workers.is_chief:
+                self.folder.state.stages[key] = work()
+                self.folder.save()
+            elif together:
+                work()
+            self.synchronise()
+        return self.folder.state.stages[key]
+
+    def synchronise(self) -> None:
+        """Waits for the chief, and learns what it has finished."""
+        self.workers.agree(0)
+        if not self.workers.is_chief:
+            self.folder.state.stages = self.folder.read_state().stages
+        self.workers.agree(0)
+
+    def finished(self, key: str) -> Any:
+        """What a stage gave, or None if it has yet to finish."""
+        return self.folder.state.stages.get(key)
+
+    def clock(self) -> float:
+        """Seconds since the run began, by the chief's clock. For code that all the workers run."""
+        return self.workers.agree(self.folder.elapsed)[0]
+
+    @property
+    def budget(self) -> float | None:
+        return self.config.budget_minutes and 60 * self.config.budget_minutes
+
+    def file(self, key: str, suffix: str) -> Path:
+        """Where a stage keeps a network."""
+        return self.folder.path / "networks" / f"{file_name(key)}{suffix}"
+
+    def say(self, message: str) -> None:
+        if self.workers.is_chief:
+            minutes, seconds = divmod(round(self.folder.elapsed), 60)
+            tqdm.write(f"[{minutes}:{seconds:02}] {message}", sys.stderr)
+
+    def bar(self, title: str, total: float, done: float = 0) -> tqdm:
+        """In a log file, the bar is drawn once a minute."""
+        pause = 0.2 if sys.stderr.isatty() else _LOGGED_BAR_SECONDS
+        return tqdm(
+            desc=title, total=total, initial=done, bar_format=_BAR, leave=False, smoothing=0, miniters=0,
+            mininterval=pause, delay=pause, disable=not self.workers.is_chief,
+        )  # fmt: skip
+
+
+def file_name(key: str) -> str:
+    """A stage's key holds users' names for networks, which may not be fit for a path."""
+    plain = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in key)
+    return (
+        key if key.isalpha() and key == plain else f"{plain[:80]}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:6]}"
+    )

@@ -1,0 +1,49 @@
+"""Cuts the student and assistants out of trained networks. A cut is cached, so runs that compare methods share it."""
+
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from tfkd.config.networks import Cut
+from tfkd.evaluation.latency import measure_latencies
+from tfkd.files import cache_folder
+from tfkd.mobile.running import measure_ms
+from tfkd.models import cutting
+from tfkd.models.folding import fold
+from tfkd.models.graph import Graph
+from tfkd.runtime.embedder import Embedder
+from tfkd.training.context import Run
+from tfkd.training.networks import Network
+
+
+def cut_network(run: Run, source: Network, cut: Cut, name: str) -> Network:
+    key = f"cut of {name}"
+
+    def work() -> dict[str, Any]:
+        cached = cached_cut(run, source, cut)
+        if not cached.exists():
+            run.say(f"Cutting {name} out of {source.name}")
+            _cut(run, source, cut).save(cached)
+        Graph.load(cached).save(run.file(key, ".npz"))
+        return {}
+
+    run.stage(key, work)
+    return source.derived(Graph.load(run.file(key, ".npz")), name)
+
+
+def _cut(run: Run, source: Network, cut: Cut) -> Graph:
+    graph, faces = fold(source.graph), run.split.training_faces(run.config.cutting.faces)
+    if cut.speedup is None:
+        return cutting.cut_to_width(graph, faces, cut.width)
+    original = Embedder(source.embedder.path, source.embedder.pixels, threads=1)
+    (source_ms,) = measure_latencies([original])
+    return cutting.cut_to_speedup(graph, faces, cut.speedup, measure_ms, source_ms)
+
+
+def cached_cut(run: Run, source: Network, *recipe: object) -> Path:
+    """Named by all that a cut depends on, the cutting code included."""
+    code = sorted((file.name, file.read_bytes()) for file in files(cutting).iterdir() if file.name.endswith(".py"))
+    faces = run.split.faces.fingerprint, run.config.cutting.faces
+    digest = hashlib.sha256(repr((code, faces, source.fingerprint, recipe)).encode() + run.split.training.tobytes())
+    return cache_folder("cuts") / f"{digest.hexdigest()}.npz"

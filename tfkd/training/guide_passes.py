@@ -1,0 +1,87 @@
+"""Runs frozen networks over the faces, into their caches."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from tfkd.data.face_set import Sample
+from tfkd.data.views import PLAIN
+from tfkd.distill.guide import class_centres
+from tfkd.distill.guide_cache import GuideCache
+from tfkd.training.context import Run
+from tfkd.training.networks import Network
+
+MOST_BUDGET_SHARE = 0.5  # of the time left; views that would take longer are left out
+_FACES_AT_ONCE = 1024
+
+
+def cache_of(run: Run, network: Network) -> GuideCache:
+    return GuideCache(network.fingerprint, network.width, run.split.faces)
+
+
+def embed_sample(run: Run, network: Network, sample: Sample) -> np.ndarray:
+    """Unit embeddings of held-out faces of the run's data set."""
+    cache = cache_of(run, network)
+    for view in np.unique(sample.views).tolist():
+        wanted = np.flatnonzero((sample.views == view) & cache.missing(sample.indices, view))
+        if len(wanted):
+            cache.write(sample.indices[wanted], view, network.embedder.embed(sample.faces[wanted]))
+    return cache.read(sample.indices, sample.views)
+
+
+def cache_views(run: Run, networks: Sequence[Network], views: int) -> int:
+    """Caches the training faces in up to `views` views, and returns how many the budget allowed."""
+    began = run.clock()
+    for view in range(views):
+        view_began = run.clock()
+        cache_view(run, networks, view)
+        now = run.clock()
+        if run.budget and 2 * now - view_began > began + MOST_BUDGET_SHARE * (run.budget - began):
+            return view + 1
+    return views
+
+
+def cache_view(run: Run, networks: Sequence[Network], view: int) -> None:
+    """Each worker does its own share, and then whatever its cache still lacks: nothing, if they have the same one."""
+    shares = np.array_split(run.split.training, run.workers.count)
+    _fill(run, networks, shares[run.workers.rank], view)
+    if run.workers.count > 1:
+        run.workers.agree(0)
+        _fill(run, networks, run.split.training, view)
+
+
+def centres_of(run: Run, network: Network) -> np.ndarray:
+    """Its learned head, or else the mean of each person's training faces, whose plain view must be cached."""
+    if network.head is not None:
+        return network.head
+    training = run.split.training
+    rows = cache_of(run, network).rows(training, PLAIN)
+    return class_centres(rows, run.split.classes[training], run.split.class_count)
+
+
+def _fill(run: Run, networks: Sequence[Network], indices: np.ndarray, view: int) -> None:
+    caches = {network.fingerprint: (network, cache_of(run, network)) for network in networks}.values()
+    missing = np.array([cache.missing(indices, view) for _, cache in caches], bool).reshape(len(caches), len(indices))
+    needed = missing.any(axis=0)
+    indices, missing = indices[needed], missing[:, needed]
+    with run.bar(f"Guide passes, view {view + 1}", len(indices)) as bar:
+        for part, faces, kept in _decoded(run, indices, view):
+            for (network, cache), lacking in zip(caches, missing[:, part], strict=True):
+                embeddings = np.zeros((len(lacking), network.width), np.float32)  # an unreadable face's stays zero
+                embeddings[kept[lacking[kept]]] = network.embedder.embed(faces[lacking[kept]])
+                cache.write(indices[part][lacking], view, embeddings[lacking])
+            run.folder.save()
+            bar.update(len(indices[part]))
+
+
+def _decoded(run: Run, indices: np.ndarray, view: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Decodes each part while the networks work on the one before."""
+    parts = [slice(start, start + _FACES_AT_ONCE) for start in range(0, len(indices), _FACES_AT_ONCE)]
+    with ThreadPoolExecutor(1) as pool:
+        reads = (pool.submit(run.split.faces.read, indices[part], view) for part in parts)
+        following = next(reads, None)
+        for part in parts:
+            assert following is not None
+            current, following = following, next(reads, None)
+            yield part, *current.result()

@@ -1,0 +1,105 @@
+"""A network of the cast, whether it came as a file or was made by the run."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tfkd.config.networks import NetworkSpec
+from tfkd.errors import TfkdError
+from tfkd.files import write_atomically
+from tfkd.mobile.writer import write_tflite
+from tfkd.models.folding import fold
+from tfkd.models.graph import Graph
+from tfkd.models.loading import load_graph
+from tfkd.runtime.embedder import Embedder, load_embedder, normalise
+from tfkd.runtime.named import NAMED_MODELS
+from tfkd.runtime.pixels import RAW_PIXELS
+
+_FACES_AT_ONCE = 128  # against a million centres, that is half a gigabyte
+
+
+@dataclass(eq=False)
+class Network:
+    name: str
+    space: Hashable  # shared by a network and its cuts, whose embeddings can be compared directly
+    load: Callable[[], Graph]
+    scratch: Path
+    file: Embedder | None = None  # a user's file, which guides as it is even if it cannot be imported
+    head: np.ndarray | None = None  # learned centres of the training people
+    trained: bool = True
+
+    @cached_property
+    def graph(self) -> Graph:
+        return self.load()
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        """LiteRT runs a graph faster than TensorFlow does, and needs no tracing."""
+        if self.file:
+            return self.file
+        path = self.scratch / f"{self.graph.fingerprint[:16]}.tflite"
+        if not path.exists():
+            write_atomically(path, write_tflite(fold(self.graph)))
+        return Embedder(path, RAW_PIXELS)
+
+    @property
+    def has_loaded_graph(self) -> bool:
+        return "graph" in vars(self)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.file.fingerprint if self.file else self.graph.fingerprint
+
+    @property
+    def width(self) -> int:
+        return self.file.embedding_size if self.file else self.graph.embedding_size
+
+    def count_parameters(self) -> int | None:
+        try:
+            return self.graph.parameter_count
+        except TfkdError:
+            return None
+
+    def renamed(self, name: str) -> "Network":
+        namesake = copy(self)
+        namesake.name = name
+        return namesake
+
+    def derived(self, graph: Graph, name: str | None = None, head: np.ndarray | None = None) -> "Network":
+        """A trained or cut descendant, in the same embedding space."""
+        return Network(name or self.name, self.space, lambda: graph, self.scratch, head=head)
+
+
+def open_network(spec: NetworkSpec, scratch: Path, seed: int) -> Network:
+    """The model that a spec starts from, before any training or cut."""
+    model = str(spec.model)
+    name = spec.model_copy(update={"cut": None, "name": None}).title
+    name += f" ({spec.embedding_size}-d)" if spec.embedding_size else ""
+
+    def load() -> Graph:
+        return load_graph(model, spec.pixels, embedding_size=spec.embedding_size, seed=seed)
+
+    network = Network(name, spec.source, load, scratch, trained=not spec.is_architecture)
+    if model in NAMED_MODELS or Path(model).suffix.lower() in (".onnx", ".tflite"):
+        network.file = load_embedder(model, spec.pixels)
+    return network
+
+
+@contextmanager
+def blamed_on(key: str) -> Iterator[None]:
+    """Says which of the config's networks an error is about."""
+    try:
+        yield
+    except TfkdError as error:
+        raise TfkdError(f"{key}: {error}") from error
+
+
+def top1_accuracy(embeddings: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> float:
+    centres, starts = normalise(centres), range(0, len(labels), _FACES_AT_ONCE)
+    guesses = [(embeddings[start : start + _FACES_AT_ONCE] @ centres.T).argmax(1) for start in starts]
+    return float(np.mean(np.concatenate(guesses) == labels))

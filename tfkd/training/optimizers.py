@@ -1,0 +1,37 @@
+"""A stage's settings as a Keras optimizer. The training loop sets its learning rate."""
+
+from typing import Any
+
+from tfkd.backend import keras, tf
+from tfkd.config.stages import Optimization
+from tfkd.training.soap import Soap
+
+_NOT_DECAYED = ["bias", "slope", "gamma", "beta"]
+
+
+class FusedAdam(keras.optimizers.Adam):
+    """Keras spells Adam as a dozen operators per weight, each of them traced and run. TensorFlow has it as one."""
+
+    def update_step(self, gradient: Any, variable: tf.Variable) -> None:
+        index = self._index_dict[self._var_key(variable)]
+        step = tf.cast(self.iterations + 1, variable.dtype)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle, m=self._momentums[index].handle, v=self._velocities[index].handle,
+            beta1_power=self.beta_1**step, beta2_power=self.beta_2**step, lr=self.learning_rate,
+            beta1=self.beta_1, beta2=self.beta_2, epsilon=self.epsilon, grad=tf.convert_to_tensor(gradient),
+        )  # fmt: skip
+
+
+def make_optimizer(options: Optimization) -> keras.optimizers.Optimizer:
+    shared = {
+        "learning_rate": options.peak_rate,
+        "weight_decay": options.weight_decay or None,
+        "global_clipnorm": options.clip_norm or None,
+        "jit_compile": False,
+    }
+    if options.optimizer == "sgd":
+        optimizer = keras.optimizers.SGD(momentum=options.momentum, **shared)
+    else:
+        optimizer = Soap(**shared) if options.optimizer == "soap" else FusedAdam(epsilon=1e-8, **shared)
+    optimizer.exclude_from_weight_decay(var_names=_NOT_DECAYED)
+    return optimizer

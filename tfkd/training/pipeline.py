@@ -1,0 +1,124 @@
+"""A run, stage by stage. Everything that can be checked without TensorFlow is checked before it loads."""
+
+import errno
+import os
+from pathlib import Path
+
+from tfkd.config import Config
+from tfkd.data.opening import open_faces
+from tfkd.data.splits import Split, split_faces, split_pretraining_faces
+from tfkd.errors import TfkdError
+from tfkd.evaluation.report_data import Report
+from tfkd.files import write_atomically
+from tfkd.training.casting import check_sources, make_cast, open_sources, origins_to_pretrain
+from tfkd.training.context import Run
+from tfkd.training.disk import check_disk
+from tfkd.training.run_folder import RunFolder
+from tfkd.training.workers import Workers
+
+_REPORT_KEY = "report"
+
+
+def run(config: Config, output: str | os.PathLike[str], *, export: bool = True) -> Report:
+    """Runs or resumes `config` in the folder `output`.
+
+    Without `export`, the run stops once the float student is scored: it writes `report.json` but no page, and times
+    nothing. A later call with `export` takes it from there.
+    """
+    workers = Workers()
+    folder = RunFolder(Path(output), config, writes=workers.is_chief)
+    try:
+        with folder.claimed(), workers.joined():
+            return _run(config, folder, workers, export)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise TfkdError(
+                f"The disk of {folder.path} or of the cache is full. Finished work is kept: free some space, and run "
+                "the same command."
+            ) from error
+        raise
+
+
+def _run(config: Config, folder: RunFolder, workers: Workers, export: bool) -> Report:
+    split, pretraining_split = _open_data(config, folder)
+    run = Run(config, folder, workers, split, pretraining_split)
+    run.synchronise()
+    _check_data(run)
+    sources = open_sources(run)
+    report_file, reported = folder.path / "report.json", run.finished(_REPORT_KEY)
+    if reported and report_file.exists() and (reported["exported"] or not export):
+        run.say("This run has finished already")
+        return Report.model_validate_json(report_file.read_bytes())
+    folder.state.stages.pop(_REPORT_KEY, None)
+    run.say(_describe(split))
+    if not folder.state.stages:
+        check_disk(run, sources)
+        check_sources(run, sources)
+    folder.save()
+
+    from tfkd.training.closing import make_report
+    from tfkd.training.distillation import Distillation
+    from tfkd.training.quantization import quantize_and_export
+
+    distillation = Distillation(run, make_cast(run, sources), export)
+    cast = distillation.finish()
+    if export:
+        quantize_and_export(run, cast.student, distillation)
+
+    def report() -> dict[str, bool]:
+        folder.charge_to(_REPORT_KEY)
+        _write(make_report(run, cast, export), folder.path, export)
+        return {"exported": export}
+
+    run.stage(_REPORT_KEY, report)
+    return Report.model_validate_json(report_file.read_bytes())
+
+
+def _open_data(config: Config, folder: RunFolder) -> tuple[Split, Split]:
+    data = config.data
+    faces = open_faces(data.path, data.detector)
+    folder.check_input(data.path, faces.fingerprint)
+    split = split_faces(faces, data.held_out_people, data.held_out_images)
+    if config.pretraining.dataset in (None, data.path):
+        return split, split
+    others = open_faces(str(config.pretraining.dataset), data.detector)
+    folder.check_input(others.name, others.fingerprint)
+    if others.fingerprint == faces.fingerprint:
+        return split, split
+    return split, split_pretraining_faces(others, split.unseen_people, data.held_out_images)
+
+
+def _check_data(run: Run) -> None:
+    config, settings = run.config, run.config.distill_settings
+    uses = [(settings.needs.labels, settings.searches_weights, run.split, f"The method `{config.method}`")]
+    if origins_to_pretrain(run):
+        uses.append((True, True, run.pretraining_split, "Pre-training"))
+    for needs_labels, needs_validation, split, user in uses:
+        if needs_labels and not split.class_count:
+            raise TfkdError(
+                f"{user} needs labels, but {split.faces.name} has no folder per person.\n"
+                "Sort the faces into such folders, or use `method: feature` with trained models, which needs none."
+            )
+        if needs_validation and not len(split.validation):
+            raise TfkdError(
+                f"{user} needs held-out images, and {split.faces.name} gave none. "
+                "Give people two or more faces each, and leave `data.held_out_images` above 0."
+            )
+
+
+def _describe(split: Split) -> str:
+    people = f" of {split.class_count:,} people" if split.class_count else ", unlabelled"
+    held_out = len(split.validation) + len(split.unseen)
+    return (
+        f"{split.faces.name}: training on {len(split.training):,} faces{people}; "
+        f"{held_out:,} held out, {split.faces.skipped:,} skipped"
+    )
+
+
+def _write(report: Report, folder: Path, with_page: bool) -> None:
+    if with_page:
+        from tfkd.evaluation.report import write_report
+
+        write_report(report, folder)
+    else:
+        write_atomically(folder / "report.json", report.model_dump_json(indent=1).encode())

@@ -1,0 +1,117 @@
+"""What a run remembers: its config, its inputs, its finished stages and the time that it has used."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from tfkd.config import Config
+from tfkd.errors import TfkdError
+from tfkd.files import write_atomically
+
+FORMAT_VERSION = 1
+STATE = "run.json"
+_PRODUCTS = ("config.yaml", "student.tflite", "student.npz", "report.json", "report.html", "checkpoints", "networks")
+
+
+class State(BaseModel):
+    format_version: int = FORMAT_VERSION
+    config: dict[str, Any]
+    inputs: dict[str, str] = {}  # the fingerprint of each data set and model file
+    stages: dict[str, Any] = {}  # what each finished stage gave
+    seconds: dict[str, float] = {}
+
+
+class RunFolder:
+    """Of several workers, only the one that `writes` changes the state."""
+
+    def __init__(self, path: Path, config: Config, writes: bool = True) -> None:
+        self.path, self.writes = path, writes
+        self.state = State(config=config.model_dump(mode="json", exclude_none=True))
+        self._activity, self._since = "data", time.monotonic()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Locks the folder, and takes up the run that it holds."""
+        if not self.writes:
+            yield
+            return
+        if not (self.path / STATE).exists() and (found := [name for name in _PRODUCTS if (self.path / name).exists()]):
+            raise TfkdError(f"{self.path} is not a run folder, yet holds {found[0]}. Choose another --output.")
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise TfkdError(f"Another run is using {self.path}. Wait for it, or choose another --output.") from None
+        with lock:
+            self._resume()
+            self.save()
+            write_atomically(self.path / "config.yaml", _as_yaml(self.state.config))
+            for leftover in (*self.path.glob(".partial-*"), *self.path.glob("*/.partial-*")):
+                leftover.unlink()
+            yield
+
+    def _resume(self) -> None:
+        if not (self.path / STATE).exists():
+            return
+        earlier = self.read_state()
+        changed = list(_differences(earlier.config, self.state.config))
+        if not earlier.stages and not any(self.path.glob("checkpoints/*.npz")):
+            # No work would be lost, so a mended config or data set may start again.
+            self.state.seconds = {} if changed else earlier.seconds
+            return
+        if changed:
+            raise TfkdError(
+                f"{self.path} holds a run with another config: {changed[0]}.\n"
+                "Give that run's config to resume it, or choose another --output."
+            )
+        self.state = earlier
+
+    def read_state(self) -> State:
+        try:
+            content = json.loads((self.path / STATE).read_bytes())
+            if content["format_version"] > FORMAT_VERSION:
+                raise TfkdError(f"{self.path} was written by a newer tfkd. Upgrade tfkd, or choose another --output.")
+            return State.model_validate(content)
+        except (ValueError, KeyError, TypeError, ValidationError) as error:
+            raise TfkdError(f"{self.path / STATE} is damaged. Restore it, or choose another --output.") from error
+
+    def check_input(self, name: str, fingerprint: str) -> None:
+        if self.state.inputs.setdefault(name, fingerprint) != fingerprint:
+            raise TfkdError(
+                f"{name} has changed since the run in {self.path} began. Put it back, or choose another --output."
+            )
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds of wall clock, over all sittings."""
+        return sum(self.state.seconds.values()) + time.monotonic() - self._since
+
+    def charge_to(self, activity: str) -> None:
+        """Counts the time from now on under `activity`."""
+        now = time.monotonic()
+        self.state.seconds[self._activity] = self.state.seconds.get(self._activity, 0) + now - self._since
+        self._activity, self._since = activity, now
+
+    def save(self) -> None:
+        self.charge_to(self._activity)
+        if self.writes:
+            write_atomically(self.path / STATE, self.state.model_dump_json().encode())
+
+
+def _as_yaml(settings: dict[str, Any]) -> bytes:
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, encoding="utf-8")
+
+
+def _differences(earlier: dict[str, Any], now: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in earlier | now:
+        old, new = earlier.get(key, "not set"), now.get(key, "not set")
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _differences(old, new, f"{prefix}{key}.")
+        elif old != new:
+            yield f"`{prefix}{key}` is {old} there, and {new} here"

@@ -1,0 +1,70 @@
+"""The two ways to ask for a cut: by width, or by the speed-up to reach. Both keep the source's embedding space."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tfkd.errors import TfkdError
+from tfkd.models.cutting.cropping import crop_input
+from tfkd.models.cutting.damage import measure_crop_damage, measure_damage
+from tfkd.models.cutting.latency import LatencyModel, MeasureMs, allowed_widths
+from tfkd.models.cutting.planning import best_plan, ever_narrower
+from tfkd.models.cutting.refit import cut_and_refit
+from tfkd.models.cutting.selection import measure_moments, rank_channels
+from tfkd.models.cutting.spaces import find_spaces, keep_channels
+from tfkd.models.folding import fold
+from tfkd.models.graph import Graph
+
+NO_MARGINS = (0, 0, 0, 0)
+DAMAGE_FACES = 32
+TIMING_ROUNDS = 5
+
+# NumPy's idle threads spin, and would take the cores from TensorFlow's.
+one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+
+
+@one_blas_thread
+def cut_to_width(graph: Graph, faces: np.ndarray, width: float) -> Graph:
+    """Keeps the share `width` of the channels inside every block, or of every link in a plain chain."""
+    graph = fold(graph)
+    spaces = find_spaces(graph)
+    inner = [space for space in spaces if all(graph[name].op != "add" for name in space.tensors)]
+    moments = measure_moments(graph, inner, faces)
+    kept = {}
+    for space in inner:
+        count = min((n for n in allowed_widths(space) if n), key=lambda n: abs(n - width * space.width))
+        kept[space.name] = rank_channels(space, moments).first(count)
+    return cut_and_refit(graph, spaces, kept, NO_MARGINS, faces)
+
+
+@one_blas_thread
+def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, measure_ms: MeasureMs, source_ms: float) -> Graph:
+    """The least damaging cut whose INT8 file, as `measure_ms` times it, takes at most `source_ms / speedup`.
+
+    It may narrow blocks and trunks, drop residual blocks and crop the input.
+    """
+    graph = fold(graph)
+    spaces = find_spaces(graph)
+    moments = measure_moments(graph, spaces, faces)
+    rankings = {space.name: rank_channels(space, moments) for space in spaces}
+    rankings = measure_damage(graph, spaces, rankings, moments, faces[:DAMAGE_FACES])
+    latency = LatencyModel(graph, spaces, measure_ms)
+    narrowings = list(ever_narrower(spaces, rankings, latency))
+    crops = measure_crop_damage(graph, faces[:DAMAGE_FACES])
+
+    target_ms = source_ms / speedup
+    allowance, reached, fastest_ms = target_ms, [], np.inf
+    for _ in range(TIMING_ROUNDS):  # the model of latency proposes, and a timing corrects it
+        plan = best_plan(narrowings, crops, allowance)
+        kept = {name: rankings[name].first(count) for name, count in plan.widths.items()}
+        (measured_ms,) = measure_ms([keep_channels(crop_input(graph, plan.margins)[0], spaces, kept)])
+        if measured_ms <= target_ms:
+            reached.append((plan.damage, plan.margins, kept))
+        fastest_ms = min(fastest_ms, measured_ms)
+        allowance = plan.milliseconds * target_ms / measured_ms * (1 if reached else 0.98)
+    if not reached:
+        raise TfkdError(
+            f"cutting could not make this network {speedup:g} times as fast here: the best was "
+            f"{source_ms / fastest_ms:.1f} times. Ask for less, or start from a smaller network."
+        )
+    _, margins, kept = min(reached, key=lambda candidate: candidate[0])
+    return cut_and_refit(graph, spaces, kept, margins, faces)

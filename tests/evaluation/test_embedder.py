@@ -125,7 +125,7 @@ def test_latency_is_per_face(tmp_path, monkeypatch):
         for size in ("n", 2)
     ]
     ticks = iter(range(10**6))
-    monkeypatch.setattr(latency.time, "perf_counter", lambda: next(ticks) / 100)
+    monkeypatch.setattr(latency.time, "thread_time", lambda: next(ticks) / 100)
     assert latency.measure_latencies(models) == pytest.approx([10, 5])
 
 

@@ -1,4 +1,6 @@
+import re
 import shutil
+from collections import defaultdict
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,8 +8,10 @@ import pytest
 from PIL import Image
 
 from tests.evaluation import plain, toys
+from tfkd import evaluate
 from tfkd.evaluation import embedding, ijb
-from tfkd.runtime.alignment import TEMPLATE
+from tfkd.runtime.alignment import TEMPLATE, Pyramid
+from tfkd.runtime.detector import Detector
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +78,7 @@ def test_both_protocols_match_the_plain_ones(run, original, folder, name):
 def test_groups_of_subjects(run, original, folder):
     (folder / "groups.csv").write_text("".join(f"{subject:03d},{subject % 2}\n" for subject in range(31)))
     result = run("--ijb", folder, "--groups", folder / "groups.csv")
-    assert result["notes"] == ["1 rows of groups.csv name nobody here, first on line 31."]
+    assert result["notes"] == ["Rows of groups.csv that name nobody here: 1, from line 31."]
     for group, rates in enumerate(result["groups"]["rates"]):
         inside = [
             (score > result["threshold"] + 1e-5, a == b) for score, a, b in original.scored if a % 2 == b % 2 == group
@@ -130,3 +134,28 @@ def test_bad_meta_files_name_the_place(run, folder, file, line, message):
     path.write_text("\n".join([*lines[:2], line, *lines[3:]]))
     with pytest.raises(SystemExit, match=message):
         run("--ijb", folder)
+
+
+def test_a_set_built_from_real_photos(shared, tmp_path, capsys):
+    (tmp_path / "loose_crop").mkdir()
+    (tmp_path / "meta").mkdir()
+    detector, files = Detector("yunet"), defaultdict(list)
+    for subject, person in enumerate(sorted((shared / "data/lfw-photos").iterdir())[:12]):
+        for place, photo in enumerate(sorted(person.iterdir())[:3]):
+            name, template = f"{3 * subject + place + 1}.jpg", 2 * subject + (place > 0)
+            shutil.copyfile(photo, tmp_path / "loose_crop" / name)
+            points = detector.find_subject(Pyramid(ijb.read_photo(photo))).points
+            files["face_tid_mid.txt"].append(f"{name} {template} {place}")
+            files["name_5pts_score.txt"].append(f"{name} {' '.join(map(str, np.ravel(points)))} 0.99")
+        files["template_pair_label.txt"] += [
+            f"{2 * subject} {2 * other + 1} {other == subject:d}" for other in range(12)
+        ]
+        files[f"1N_gallery_G{subject % 2 + 1}.csv"].append(f"{2 * subject},{subject}")
+        files["1N_probe_mixed.csv"].append(f"{2 * subject + 1},{subject}")
+    for name, lines in files.items():
+        header = ["TEMPLATE_ID,SUBJECT_ID"] * name.endswith(".csv")
+        (tmp_path / f"meta/ijbc_{name}").write_text("\n".join(header + lines))
+    evaluate.main([f"--model={shared}/models/facelib_mobilenet_int8.tflite", "--pixels=rgb:-1,1", f"--ijb={tmp_path}"])
+    printed = capsys.readouterr().out
+    assert re.search(r"TAR as papers report it.*\n.*\n.*\n\S+ +100.00\n", printed)
+    assert re.search(r"Rank 1 .*\n.*\n\S+ +100.00 ", printed)

@@ -33,7 +33,13 @@ def test_ten_folds_match_the_plain_protocol(seed):
     cosines = np.clip(random.normal(0.4 * same, 0.2), -1, 1).round([2, 9][seed % 2])
     result = fold_accuracy(cosines, same, contiguous_folds(len(same)), "")
     assert (result.accuracy.value, result.std) == pytest.approx(plain.ten_fold(cosines, same))
-    assert result.accuracy.value - result.accuracy.low == pytest.approx(2.26216 * result.std / 3, rel=1e-4)
+
+
+@pytest.mark.parametrize(("wrong", "low"), [(0, 100 / (100 + 1.959964**2)), (10, 0.9 - 2.26216 * 0.1)])
+def test_accuracy_interval_is_the_wider_of_wilsons_and_the_folds(wrong, low):
+    same = np.arange(100) % 2 == 0
+    cosines = np.where(same != (np.arange(100) < wrong), 0.9, 0)
+    assert fold_accuracy(cosines, same, contiguous_folds(100), "").accuracy.low == pytest.approx(low, abs=1e-5)
 
 
 def test_wilson_interval():

@@ -3,6 +3,7 @@ import pickle
 import random
 import shutil
 import struct
+import unicodedata
 from types import SimpleNamespace
 
 import numpy as np
@@ -119,7 +120,8 @@ def test_own_pair_lists_as_people_save_them(run, lfw, header, row, encoding):
         return f"{path.parent.name}{'/' if encoding == 'utf-8' else chr(92)}{path.name}"
 
     rows = [row.format(name(a), name(b), same) for a, b, same in sorted(lfw.pairs, key=lambda pair: pair[2])]
-    (lfw.folder / "own.csv").write_bytes((header + "".join(rows)).encode(encoding))
+    text = unicodedata.normalize("NFD" if encoding == "utf-16" else "NFC", header + "".join(rows))
+    (lfw.folder / "own.csv").write_bytes(text.encode(encoding))
     assert accuracy(run("--pairs", lfw.folder / "own.csv")) == lfw.expected
 
 
@@ -195,7 +197,7 @@ def test_unaligned_photos_and_one_without_a_face(run, lfw, shared, tmp_path):
     shutil.copyfile(min((shared / "data/lfw-photos").glob("*/*.jpg")), first)
     Image.new("RGB", (64, 64)).save(second)
     result = run("--lfw", tmp_path)
-    assert result["notes"] == ["No face was found in 1 photos. Their pairs stay in, and score 0."]
+    assert result["notes"] == ["Photos with no face found: 1. Their pairs stay in, and score 0."]
     assert "100 listed pairs" in result["protocol"]
 
 

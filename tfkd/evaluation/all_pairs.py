@@ -73,7 +73,7 @@ class AllPairs:
     def genuine(self) -> tuple[np.ndarray, np.ndarray]:
         """The cosine of each same-person pair, and whose it is."""
         scores = [np.empty(0, np.float32)]
-        for person in np.flatnonzero(self.sizes > 1):
+        for person in np.flatnonzero(self.sizes > 1).tolist():
             faces = self.faces_of(person)
             scores.append((self.enrolled[faces] @ self.queries[faces].T)[~np.tri(self.sizes[person], dtype=bool)])
         owners = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes * (self.sizes - 1) // 2)

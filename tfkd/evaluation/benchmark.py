@@ -77,7 +77,7 @@ class PairBenchmark(Benchmark):
                 "Give whole photos, or faces aligned to 112x112."
             )
         if faceless:
-            self.notes.append(f"No face was found in {faceless:,} photos. Their pairs stay in, and score 0.")
+            self.notes.append(f"Photos with no face found: {faceless:,}. Their pairs stay in, and score 0.")
         return features
 
     def score(self, enrolled: np.ndarray, queries: np.ndarray, groups: dict[str, np.ndarray]) -> Scores:
@@ -129,14 +129,14 @@ class PeopleBenchmark(Benchmark):
             pairs=draw_pairs(photos.labels),
             people=People(photos.people, photos.labels),
             usable=np.arange(len(photos.paths)),
-            notes=[f"Skipped {count:,} files: {reason}." for reason, count in photos.skipped.items()],
+            notes=[f"Files skipped as {reason}: {count:,}." for reason, count in photos.skipped.items()],
         )
 
     def features(self, chunks: Iterable[Chunk]) -> list[np.ndarray]:
         features = super().features(chunks)
         self.usable = np.flatnonzero(features[0].any(axis=1))
         if skipped := self.faces.count - len(self.usable):
-            self.notes.append(f"Skipped {skipped:,} photos that are unreadable or show no face.")
+            self.notes.append(f"Photos skipped as unreadable or showing no face: {skipped:,}.")
             self.people = People(self.people.names, self.people.of_rows[self.usable])
             self.pairs = draw_pairs(self.people.of_rows)
         return [rows[self.usable] for rows in features]

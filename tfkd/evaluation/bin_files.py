@@ -19,7 +19,7 @@ MAX_BIN_BYTES = 4 * 2**30
 class _Dtype:
     """Stands in for a pickled NumPy type. Only plain numbers pass, so no array can hold objects."""
 
-    def __init__(self, code: str | bytes, *_: object) -> None:
+    def __init__(self, code: str, *_: object) -> None:
         self.dtype = np.dtype(code)
         if self.dtype.kind not in "biuf":
             raise ValueError(f"an array holds {self.dtype}, not numbers")
@@ -72,7 +72,7 @@ def read_bin(path: Path, reader: FaceReader) -> PairBenchmark:
     images, same = load_images_and_flags(path)
     check_both_kinds(same, path)
     numbers: dict[bytes, int] = {}  # an image that is in several pairs is embedded once
-    places = []
+    places: list[str] = []
     for position, image in enumerate(images):
         if numbers.setdefault(image, len(numbers)) == len(places):
             places.append(f"{path}, image {position} (pair {position // 2})")

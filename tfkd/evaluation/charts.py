@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -20,7 +21,7 @@ _DASHES = ["-", "--", ":"]
 _WIDTH = 4.4  # inches
 _MAX_LABEL = 44
 _MAX_POINTS = 600
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tfkd",
     "text.parse_math": False,  # a $ in a model's name is text
@@ -98,8 +99,7 @@ def histogram_chart(name: str, scores: Scores) -> Chart:
     for (rate, point), dash in zip(lines, reversed(_DASHES), strict=False):
         axes.axvline(point.threshold, color="#222222", ls=dash, lw=1, label=f"FAR {rate}: {point.threshold:.3f}")
     axes.set(xlabel="Cosine", ylabel="Share of pairs", xlim=(edges[:-1][used].min(), edges[1:][used].max()))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside lower left", ncols=2)
     return _chart(name, axes)
 
@@ -126,7 +126,8 @@ def simplex_chart(search: WeightSearch) -> Chart:
     corners = np.array([[0.5, math.sqrt(0.75)], [0, 0], [1, 0]])
     draws, accuracies = np.array(search.draws)[:_MAX_POINTS], 100 * np.array(search.accuracies)[:_MAX_POINTS]
     axes.fill(*corners.T, fill=False, color="#888888")
-    dots = axes.scatter(*(draws @ corners).T, c=accuracies, s=14, linewidths=0)
+    places = draws @ corners
+    dots = axes.scatter(places[:, 0], places[:, 1], c=accuracies, s=14, linewidths=0)
     axes.plot(*(np.array(search.best) @ corners), "*", color=COLOURS[1], mec="white", ms=17)
     for corner, name, weight, (across, up) in zip(
         corners, ("teacher", "homogeneous", "heterogeneous"), search.best, ((0, 9), (22, -12), (-22, -12)), strict=True

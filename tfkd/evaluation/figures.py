@@ -164,7 +164,7 @@ def _overview(report: Report) -> Table:
                 "Model": Cell(model.name),
                 "Accuracy %": percent(pairs.accuracy if pairs else None),
                 "Std": Cell(f"{100 * pairs.std:.2f}" if pairs else MISSING),
-                "Cosine": Cell(f"{pairs.threshold:.3f}" if pairs else MISSING),
+                "Threshold": Cell(f"{pairs.threshold:.3f}" if pairs else MISSING),
                 "Top-1 %": Cell(MISSING if model.top1 is None else f"{100 * model.top1:.1f}"),
                 "Weights": Cell(f"{model.parameters / 1e6:.2f}M" if model.parameters else MISSING),
                 "MB": Cell(megabytes(model.size_bytes) if model.size_bytes else MISSING),

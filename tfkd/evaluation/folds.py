@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
+from tfkd.evaluation.metrics import wilson
 from tfkd.evaluation.report_data import Estimate, PairAccuracy
 
 FOLDS = 10
@@ -16,7 +17,7 @@ def contiguous_folds(pairs: int, folds: int = FOLDS) -> np.ndarray:
 
 def stratified_folds(same: np.ndarray) -> np.ndarray:
     """Folds that are contiguous within each kind of pair, for a list that may give all of one kind first."""
-    genuine, impostor = np.count_nonzero(same), np.count_nonzero(~same)
+    genuine, impostor = int(same.sum()), int((~same).sum())
     folds, count = np.empty(len(same), np.int64), min(FOLDS, genuine, impostor)
     folds[same], folds[~same] = contiguous_folds(genuine, count), contiguous_folds(impostor, count)
     return folds
@@ -31,9 +32,11 @@ def fold_accuracy(cosines: np.ndarray, same: np.ndarray, folds: np.ndarray, desc
     best = (correct.sum(axis=0) - correct).argmax(axis=1)
     accuracies = correct[np.arange(count), best] / np.bincount(folds)
     mean, reach = accuracies.mean(), stdtrit(count - 1, 0.975) * accuracies.std(ddof=1) / np.sqrt(count)
+    binomial = wilson(mean, len(same))  # a floor on the doubt, for folds that happen to agree
+    low, high = min(mean - reach, binomial.low), max(mean + reach, binomial.high)
     return PairAccuracy(
         protocol=f"{count}-fold cross-validation on {described}",
-        accuracy=Estimate(value=mean, low=max(mean - reach, 0), high=min(mean + reach, 1)),
+        accuracy=Estimate(value=mean, low=max(low, 0), high=min(high, 1)),
         std=accuracies.std(),
         threshold=1 - _DISTANCE_GRID[best].mean() / 2,
     )

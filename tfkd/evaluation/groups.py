@@ -57,7 +57,7 @@ def read_groups(path: Path, people: Sequence[str]) -> tuple[dict[str, np.ndarray
         members[NO_GROUP] = ungrouped
     if not strangers:
         return members, []
-    return members, [f"{len(strangers):,} rows of {path.name} name nobody here, first on line {strangers[0].line}."]
+    return members, [f"Rows of {path.name} that name nobody here: {len(strangers):,}, from line {strangers[0].line}."]
 
 
 def _person_key(name: str) -> str:

@@ -84,9 +84,7 @@ def read_ijb(folder: Path) -> IjbBenchmark:
     _, media_of_image, media_sizes = np.unique(media_of_image, return_inverse=True, return_counts=True)
     search_files = [Path(f"{stem}_1N_gallery_{gallery}.csv") for gallery in _GALLERIES[prefixes[0]]]
     search_files.append(Path(f"{stem}_1N_probe_mixed.csv"))
-    people, search = None, []
-    if any(file.exists() for file in search_files):
-        people, search = _read_search(search_files, template_ids)
+    people, search = _read_search(search_files, template_ids) if any(map(Path.exists, search_files)) else (None, [])
     return IjbBenchmark(
         name=f"IJB-{prefixes[0][-1].upper()}",
         faces=_aligned_faces(folder / "loose_crop", points, point_file),

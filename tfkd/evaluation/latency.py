@@ -7,29 +7,24 @@ import numpy as np
 
 from tfkd.runtime.embedder import FACE_SHAPE, Embedder
 
-_MIN_ROUNDS = 5
-_RUNS_PER_TURN = 3
+_ROUNDS = 5
 
 
 def measure_latencies(embedders: Sequence[Embedder], seconds: float = 0.5) -> list[float]:
     """Milliseconds per face for each model, measured for about `seconds` each.
 
-    The models take turns, so that a busy spell slows all alike, and each figure is the median of its turns' best runs.
-    A model with a fixed batch embeds that many faces in a run.
+    It counts the thread's own processor time, so that other programs do not add to it, and the models take turns, so
+    that a change of clock speed touches all alike. A model with a fixed batch embeds that many faces in a run.
     """
-    random = np.random.default_rng(0)
-    batches = [random.integers(256, size=(model.batch_size, *FACE_SHAPE), dtype=np.uint8) for model in embedders]
-    rounds: list[list[float]] = []
-    deadline = time.perf_counter() + seconds * len(embedders)
-    while len(rounds) < _MIN_ROUNDS or time.perf_counter() < deadline:
-        rounds.append([_take_turn(model, batch) for model, batch in zip(embedders, batches, strict=True)])
+    rounds = [[_take_turn(embedder, seconds / _ROUNDS) for embedder in embedders] for _ in range(_ROUNDS)]
     return np.median(rounds, axis=0).tolist()
 
 
-def _take_turn(embedder: Embedder, batch: np.ndarray) -> float:
-    durations = []
-    for _ in range(_RUNS_PER_TURN):
-        start = time.perf_counter()
-        embedder.embed(batch)
-        durations.append(time.perf_counter() - start)
-    return 1000 * min(durations) / len(batch)
+def _take_turn(embedder: Embedder, seconds: float) -> float:
+    batch = np.random.default_rng(0).integers(256, size=(embedder.batch_size, *FACE_SHAPE), dtype=np.uint8)
+    embedder.embed(batch)  # brings its weights back into the cache
+    faces, spent, start = 0, 0.0, time.thread_time()
+    while spent <= seconds:
+        faces += len(embedder.embed(batch))
+        spent = time.thread_time() - start
+    return 1000 * spent / faces

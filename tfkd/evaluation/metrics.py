@@ -71,7 +71,7 @@ def estimate_rate(hits: np.ndarray, owners: np.ndarray | None = None) -> Estimat
     rate, trials = float(hits.mean()), float(len(hits))
     if owners is not None:
         sizes = np.bincount(owners)
-        people = np.count_nonzero(sizes)
+        people = int(np.count_nonzero(sizes))
         variance = np.square(np.bincount(owners, hits) - rate * sizes).sum() / trials**2 * people / max(people - 1, 1)
         trials = min(trials, rate * (1 - rate) / variance) if variance > 1e-18 else people
     return wilson(rate, trials)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -32,8 +33,12 @@ class _Photos:
 
     def number(self, photo: Path, place: str) -> int:
         if photo not in self.numbers:
-            if not photo.is_file():
+            # macOS and Windows spell accents differently, so a list and its photos may disagree.
+            spellings = (photo, Path(normalize("NFC", str(photo))), Path(normalize("NFD", str(photo))))
+            if (found := next(filter(Path.is_file, spellings), None)) is None:
                 raise TfkdError(f"{place} names {photo}, which is missing. Restore the photo, or mend the list.")
+            photo = found
+        if photo not in self.numbers:
             self.numbers[photo] = len(self.numbers)
             self.places.append(place)
         return self.numbers[photo]

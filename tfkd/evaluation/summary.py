@@ -1,6 +1,7 @@
 """A report on the terminal, as tables or as one JSON object."""
 
 import re
+import sys
 from typing import Any
 
 from rich import box
@@ -36,8 +37,9 @@ def print_summary(report: Report) -> None:
 
 
 def _plain(text: str) -> str:
-    """Users' names must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    """Users' names must not steer the terminal, or fail to print on it."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _cell(cell: Cell) -> Text:

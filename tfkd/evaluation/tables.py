@@ -68,7 +68,7 @@ def _first_bad_line(path: Path, columns: np.dtype) -> TfkdError:
 
 
 def read_rows(path: Path) -> list[Row]:
-    """The rows that hold anything, with trimmed cells and without trailing empty ones. `#` starts a comment line."""
+    """The rows that hold anything, with trimmed cells and without trailing empty ones. `# ` starts a comment."""
     require_file(path)
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise TfkdError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB, the limit for a list. Split it.")
@@ -76,19 +76,20 @@ def read_rows(path: Path) -> list[Row]:
     if decoded is None or "\0" in (text := str(decoded)):
         raise TfkdError(f"{path} is not a text file. Save it as CSV (UTF-8).")
     lines = [line.strip(" \xa0\r\n\x1a") + "\n" for line in io.StringIO(text, newline=None)]
-    sample = [line for line in lines if line.strip() and not line.startswith("#")][:_SAMPLE_LINES]
+    lines = ["\n" if line.startswith(("# ", "#\n", "sep=")) else line for line in lines]
+    sample = [line for line in lines if line.strip()][:_SAMPLE_LINES]
     lines_holding = {delimiter: sum(delimiter in line for line in sample) for delimiter in _DELIMITERS}
     delimiter = max(_DELIMITERS, key=lines_holding.__getitem__)
     if 2 * lines_holding[delimiter] < len(sample) and not lines_holding["\t"]:
         delimiter = " "
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = []
     try:
         for fields in reader:
             cells = [cell.strip() for cell in fields]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not cells[0].startswith(("#", "sep=")):
+            if cells:
                 rows.append(Row(reader.line_num, cells))
     except csv.Error as error:
         raise TfkdError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
@@ -21,7 +21,7 @@ from tfkd.runtime.pixels import COMMON_PIXELS, RAW_PIXELS, Pixels
 FACE_SHAPE = (112, 112, 3)
 RUN_MODEL = "student.tflite"
 _FREE_BATCH_SIZE = 2  # shares the read of a large dense layer, yet stays in cache
-_ENGINES = {".tflite": LiteRtEngine, ".onnx": OnnxEngine}
+_ENGINES: dict[str, Callable[[Path], Engine]] = {".tflite": LiteRtEngine, ".onnx": OnnxEngine}
 
 
 def normalise(embeddings: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ class Embedder:
         self.path, self.pixels, self.info = path, pixels, info
         self.threads = threads or cv2.getNumberOfCPUs()
         with self._blaming_the_file():
-            self._engine: Engine = _ENGINES[path.suffix.lower()](path)
+            self._engine = _ENGINES[path.suffix.lower()](path)
         shape = self._engine.inputs[0].shape
         if len(self._engine.inputs) != 1 or len(shape) != 4 or 3 not in (shape[1], shape[3]):
             shapes = " and ".join(str(list(tensor.shape)) for tensor in self._engine.inputs)

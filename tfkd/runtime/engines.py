@@ -33,7 +33,8 @@ class LiteRtEngine:
     def __init__(self, path: Path) -> None:
         self._content = path.read_bytes()
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        interpreter = self._new_interpreter()
+        with native_logs_silenced():  # XNNPACK announces itself, once in a process
+            interpreter = self._new_interpreter()
         inputs = interpreter.get_input_details()
         self.inputs = [
             ModelInput(tuple(map(int, tensor["shape"])), np.dtype(tensor["dtype"]), *tensor["quantization"])
@@ -45,9 +46,8 @@ class LiteRtEngine:
     def _new_interpreter(self) -> Any:
         from ai_edge_litert.interpreter import Interpreter
 
-        with native_logs_silenced():
-            interpreter = Interpreter(model_content=self._content, num_threads=1)
-            interpreter.allocate_tensors()
+        interpreter = Interpreter(model_content=self._content, num_threads=1)
+        interpreter.allocate_tensors()
         return interpreter
 
     def run(self, batch: np.ndarray) -> np.ndarray:

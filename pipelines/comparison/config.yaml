@@ -1,0 +1,22 @@
+# The run that compare_methods.py varies: small enough to repeat forty times on two cores.
+# Give the faces, and the places of the two TFLite models, with --set. docs/methods.md has the command.
+
+data:
+  path: faces
+  held_out_people: 200
+  held_out_images: 600
+  views: 1
+
+teacher: sface
+homogeneous:
+  - cut: {width: 0.7}
+  - cut: {width: 0.5}
+heterogeneous:
+  - {model: mobilefacenet.tflite, pixels: "rgb:-1,1"}
+  - {model: facelib_mobilenet_int8.tflite, pixels: "rgb:-1,1"}
+student:
+  cut: {width: 0.25}
+
+cutting: {faces: 256}
+assistant_tuning: {steps: 0}
+training: {steps: 150, batch_size: 32}

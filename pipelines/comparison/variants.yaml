@@ -1,0 +1,17 @@
+# Each variant is a set of changes to the config, with the keys of --set.
+
+none: {method: none}
+kd: {method: kd}
+feature: {method: feature}
+margin: {method: margin}
+adadistill: {method: adadistill}
+spkd: {method: spkd}
+
+# The published form, then one change at a time.
+assistants: &published {method: assistants, distill.fusion: distance, distill.weights: searched}
+assistants-inverse-distance: {<<: *published, distill.fusion: inverse_distance}
+assistants-mean: {<<: *published, distill.fusion: mean}
+assistants-equal-weights: {<<: *published, distill.weights: equal}
+assistants-teacher-alone: {<<: *published, distill.weights: [1, 0, 0]}
+assistants-temperature-16: {<<: *published, distill.temperature: 16}
+assistants+feature: {<<: *published, distill.terms.feature.weight: 300}

@@ -48,12 +48,15 @@ def _export(options: Any, positional: list[str]) -> None:
 
 def _export_recogniser(options: Any, output: Path) -> None:
     from tfkd.mobile.conversion import convert, read_calibration_faces
+    from tfkd.models.families import family_of
     from tfkd.models.loading import load_graph
 
     graph = load_graph(options.model, options.pixels)
     calibration = read_calibration_faces(Path(options.calibration).expanduser(), options.detector)
     result = convert(graph, calibration, output, source=Path(options.model).absolute().name)
     print(f"Wrote {output}: {result.size / 1e6:.2f} MB, calibrated on {len(calibration.faces):,} faces.")
+    if family_of(options.model):
+        print(f"{options.model} is an architecture with random weights: the file can be timed, but recognises nobody.")
     for reason, count in calibration.skipped.most_common():
         print(f"Skipped {count:,}: {reason}")
     print(f"Mean cosine to the float model: {result.cosine:.4f}")

@@ -104,17 +104,10 @@ def _cropped():
     return sketch.embedding()
 
 
-def _raw_pixels():
-    sketch = Sketch()
-    sketch.conv(8, 3, gains=1 / 128, stride=(2, 2), padding=ALL_SIDES)
-    return sketch.embedding()
-
-
-def _global_depthwise():
-    sketch = Sketch(14)
-    sketch.scale_pixels()
-    sketch.conv(24, 3, stride=(2, 2), padding=(0, 1, 0, 1))
-    sketch.depthwise(7)
+def _raw_pixels(size, stride, padding):
+    sketch = Sketch(size)
+    sketch.conv(8, 3, gains=1 / 128, stride=(stride, stride), padding=padding)
+    sketch.add("relu")
     return sketch.embedding()
 
 
@@ -139,8 +132,11 @@ GRAPHS = {
     "tripled": _around(lambda sketch: sketch.add("resize", size=(24, 24))),
     "channel_means": _around(lambda sketch: None, grey=(124, 116, 104)),
     "cropped": _cropped(),
-    "raw_pixels": _raw_pixels(),
-    "global_depthwise": _global_depthwise(),
+    "opening_stride_2": _raw_pixels(16, 2, ALL_SIDES),
+    "opening_stride_1": _raw_pixels(8, 1, ALL_SIDES),
+    "opening_odd": _raw_pixels(9, 1, ALL_SIDES),
+    "opening_unpadded": _raw_pixels(16, 2, (0, 0, 0, 0)),
+    "opening_odd_unpadded": _raw_pixels(15, 2, (0, 0, 0, 0)),
 }
 
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
-from tests.mobile.graphs import GRAPHS, cosines, images, unequal_channels
+from tests.mobile.graphs import ALL_SIDES, GRAPHS, Sketch, cosines, images, unequal_channels
 from tfkd.errors import TfkdError
 from tfkd.mobile.calibration import measure_ranges
+from tfkd.mobile.grids import weight_scales
 from tfkd.mobile.lowering import lower
 from tfkd.mobile.rewrite import prepare_for_int8
+from tfkd.mobile.rounding import round_weights
 from tfkd.mobile.running import embed
 from tfkd.mobile.writer import write_tflite
 
@@ -36,6 +38,29 @@ def test_rewrite_cures_steep_slopes_and_unequal_channels():
         for each in (graph, prepared)
     )
     assert after < min(0.003, before / 10)
+
+
+def test_rounded_weights_are_on_the_writers_grid_and_beat_the_nearest_ones():
+    sketch = Sketch()
+    sketch.conv(8, 3, gains=1 / 128)
+    sketch.add("relu")
+    sketch.depthwise(stride=(2, 2), padding=ALL_SIDES)
+    sketch.conv(32)
+    graph = sketch.embedding()
+    smooth = images(graph, 96)[:, ::4, ::4].repeat(4, axis=1).repeat(4, axis=2)
+
+    def nearest(graph):
+        layers = [(node, weight_scales(node, 1)) for node in graph.nodes if "kernel" in node.weights]
+        return graph.with_nodes(
+            *(node.with_weights(kernel=np.rint(node.weights["kernel"] / step) * step) for node, step in layers)
+        )
+
+    rounded = round_weights(graph, smooth[:64])
+    exact, plain, ours, again = (
+        embed(write_tflite(each), smooth[64:]) for each in (graph, nearest(graph), rounded, nearest(rounded))
+    )
+    np.testing.assert_allclose(again, ours, atol=1e-5)
+    assert np.linalg.norm(ours - exact) < 0.7 * np.linalg.norm(plain - exact)
 
 
 def test_calibration_names_the_layer_that_overflows():

@@ -51,8 +51,8 @@ def test_int8_file_is_one_xnnpack_partition(name):
 
 def test_no_needless_operators():
     names = [name for name, *_ in operators(write_tflite(GRAPHS["residual"], placeholder_ranges(GRAPHS["residual"])))]
-    assert not {"PAD", "RELU", "RELU6", "PRELU"} & set(names)
-    assert (names.count("QUANTIZE"), names.count("MUL")) == (1, 1)
+    assert not {"RELU", "RELU6", "PRELU"} & set(names)
+    assert [names.count(name) for name in ("QUANTIZE", "PAD", "MUL")] == [1, 1, 1]  # the pixels twice, and a PReLU
 
 
 def test_dead_channels_and_huge_biases_survive():

@@ -28,7 +28,7 @@ def require_agreement(graph: Graph, ranges: Ranges, faces: np.ndarray, cosine: f
         raise Disagreement(
             f"The INT8 model disagrees with the float one (mean cosine {cosine:.3f}, below {MIN_COSINE}), so it was "
             f"not written. The worst layer is {name}, which adds {error:.0%} error.\n"
-            "Check --pixels, calibrate on more real faces, or use tfkd.train, which has quantisation-aware training."
+            "Calibrate on more real faces, or train the model with quantisation-aware training."
         )
 
 

@@ -11,7 +11,7 @@ from tfkd.models.graph import Graph
 MOST_FACES = 256
 BINS = 512
 # Clipping strikes the strongest features, and all in one direction, so it harms more than rounding of the same size.
-CLIPPING_COST = 4.0
+CLIPPING_COST = 2.0
 VALUES_PER_FACE = 2048
 
 

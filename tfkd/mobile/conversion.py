@@ -1,7 +1,7 @@
 """Models from elsewhere as tfkd files, with no training."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,9 @@ from tfkd.errors import TfkdError
 from tfkd.files import write_atomically
 from tfkd.mobile.calibration import measure_ranges
 from tfkd.mobile.exporting import ExportResult, export_student
+from tfkd.mobile.grids import Ranges
 from tfkd.mobile.rewrite import prepare_for_int8
+from tfkd.mobile.rounding import round_weights
 from tfkd.mobile.writer import write_tflite
 from tfkd.models.graph import Graph
 from tfkd.models.importers import import_graph
@@ -20,11 +22,13 @@ from tfkd.runtime.folders import scan
 from tfkd.runtime.parallel import map_photos
 from tfkd.runtime.photos import UnusablePhoto
 from tfkd.runtime.pixels import Pixels
+from tfkd.runtime.yunet import STRIDES
 
 MOST_PHOTOS = 10_000
 MOST_PHOTOS_WITHOUT_NAMES = 512
 PHOTOS_PER_PERSON = 10
 DETECTOR_SIZE = (160, 160)  # an app may resize the input to any multiples of 32
+DETECTOR_OUTPUTS = tuple(f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES)
 
 
 @dataclass(frozen=True)
@@ -61,15 +65,23 @@ def _sample(count: int, labels: np.ndarray | None) -> np.ndarray:
     return np.flatnonzero(rank < PHOTOS_PER_PERSON)[:MOST_PHOTOS]
 
 
+def quantize(graph: Graph, faces: np.ndarray) -> tuple[Graph, Ranges]:
+    """Post-training quantisation: what `export_student` writes, and where quantisation-aware training starts."""
+    prepared = prepare_for_int8(graph, faces)
+    return round_weights(prepared, faces), measure_ranges(prepared, faces)
+
+
 def convert(graph: Graph, calibration: CalibrationFaces, path: Path, source: str) -> ExportResult:
-    """Post-training quantisation. `source` names the model in the file's provenance."""
-    prepared = prepare_for_int8(graph, calibration.faces)
-    ranges = measure_ranges(prepared, calibration.faces)
+    """`source` names the model in the file's provenance."""
+    rounded, ranges = quantize(graph, calibration.faces)
     provenance = {"source": source, "source_fingerprint": graph.fingerprint, "quantization": "post-training"}
-    return export_student(prepared, ranges, calibration.faces, calibration.labels, path, provenance)
+    return export_student(rounded, ranges, calibration.faces, calibration.labels, path, provenance, reference=graph)
 
 
 def export_detector(path: Path) -> None:
     """Writes YuNet as a float file that takes raw RGB pixels."""
     pixels = Pixels.parse(named.NAMED_MODELS["yunet"].pixels)
-    write_atomically(path, write_tflite(import_graph(named.resolve("yunet"), pixels, DETECTOR_SIZE)))
+    graph = import_graph(named.resolve("yunet"), pixels, DETECTOR_SIZE)
+    names = dict(zip(graph.outputs, DETECTOR_OUTPUTS, strict=True))
+    nodes = tuple(replace(node, name=names.get(node.name, node.name)) for node in graph.nodes)
+    write_atomically(path, write_tflite(replace(graph, nodes=nodes, outputs=DETECTOR_OUTPUTS)))

@@ -15,8 +15,9 @@ from tfkd.mobile.agreement import cosines, require_agreement
 from tfkd.mobile.calibration import spread
 from tfkd.mobile.grids import Ranges
 from tfkd.mobile.packaging import METADATA_ENTRY, describe_tensors, with_info
-from tfkd.mobile.running import embed
+from tfkd.mobile.running import embed, embed_on_all_cores
 from tfkd.mobile.writer import write_tflite
+from tfkd.models.folding import fold
 from tfkd.models.graph import Graph
 from tfkd.runtime.alignment import TEMPLATE
 from tfkd.runtime.metadata import ModelInfo, SelfTest, self_test_image
@@ -39,20 +40,22 @@ def export_student(
     labels: np.ndarray | None,
     path: Path,
     provenance: Mapping[str, Any],
+    reference: Graph | None = None,
 ) -> ExportResult:
     """Writes the INT8 file, or raises `Disagreement` and leaves `path` as it was.
 
     With `labels`, the file's thresholds come from `faces`, which must then show people whom it never trained on.
+    `reference` is the float network to compare with, where `graph` holds rounded weights.
     """
     network = write_tflite(graph, ranges, {METADATA_ENTRY: describe_tensors()})
     probes = np.concatenate([self_test_image()[None], spread(faces, COMPARED_FACES)])
     rounded = embed(network, probes)
-    agreement = cosines(rounded, embed(write_tflite(graph), probes))
+    agreement = cosines(rounded, embed(write_tflite(fold(reference or graph)), probes))
     cosine = float(agreement[1:].mean())
     require_agreement(graph, ranges, faces, cosine)
     calibration = None
     if labels is not None and len(np.unique(labels)) > 1:
-        calibration = calibrate(embed(network, faces), labels)
+        calibration = calibrate(embed_on_all_cores(network, faces, "Setting thresholds"), labels)
     info = ModelInfo(
         fingerprint=hashlib.sha256(network).hexdigest(),
         embedding_size=graph.embedding_size,

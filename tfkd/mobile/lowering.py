@@ -9,10 +9,8 @@ from tfkd.models.graph import INPUT, NORM_EPSILON, Graph, Node
 
 def lower(graph: Graph) -> Graph:
     """The graph as the INT8 file runs it. The only `affine` left subtracts a whole number from the pixels."""
-    for node in graph.nodes:
-        if node.op == "affine" and _holds_pixels(graph, node.inputs[0]):
-            return as_convolutions(_absorb_pixel_scaling(graph, node))
-    return as_convolutions(graph)
+    scaling = [node for node in graph.nodes if node.op == "affine" and _holds_pixels(graph, node.inputs[0])]
+    return as_convolutions(_absorb_pixel_scaling(graph, scaling[0]) if scaling else graph)
 
 
 def as_convolutions(graph: Graph) -> Graph:

@@ -2,19 +2,25 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from tqdm import tqdm
 
 from tfkd.evaluation.latency import measure_latencies
 from tfkd.mobile.grids import Ranges
 from tfkd.mobile.writer import placeholder_ranges, write_tflite
 from tfkd.models.graph import Graph
 from tfkd.runtime.embedder import load_embedder
+from tfkd.runtime.parallel import core_count
 from tfkd.runtime.pixels import RAW_PIXELS
 from tfkd.runtime.quiet import native_logs_silenced
+
+FACES_PER_TASK = 100
 
 
 def run(content: bytes, faces: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
@@ -32,6 +38,16 @@ def run(content: bytes, faces: Iterable[np.ndarray]) -> Iterator[list[np.ndarray
 
 def embed(content: bytes, faces: Iterable[np.ndarray]) -> np.ndarray:
     return np.stack([outputs[0] for outputs in run(content, faces)])
+
+
+def embed_on_all_cores(content: bytes, faces: np.ndarray, description: str) -> np.ndarray:
+    batches = np.array_split(faces, -(-len(faces) // FACES_PER_TASK))
+    pool = ThreadPoolExecutor(core_count())
+    try:
+        done = pool.map(partial(embed, content), batches)
+        return np.concatenate(list(tqdm(done, description, len(batches), leave=False, disable=None, delay=0.5)))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def trace(

@@ -85,13 +85,16 @@ class _Writer:
             return x, schema.Padding.VALID
         if all(same):
             return x, schema.Padding.SAME
-        margins = [(0, 0), *needed, (0, 0)]
+        with_lowest = node.op == "max_pool" and not self._rectified(node.inputs[0])
+        return self._pad(x, [*needed, (0, 0)], with_lowest), schema.Padding.VALID
+
+    def _pad(self, x: Tensor, sides: list[tuple[int, int]], with_lowest: bool = False) -> Tensor:
+        margins = [(0, 0), *sides]
         shape = [size + sum(margin) for size, margin in zip(x.shape, margins, strict=True)]
-        kind, inputs = "PAD", [x, self._integers(margins)]
-        if node.op == "max_pool" and not self._rectified(node.inputs[0]):
-            lowest = x.grid.range[0] if x.grid else np.finfo(np.float32).min
-            kind, inputs = "PADV2", [*inputs, self._numbers(lowest, x.grid or PIXEL_GRID)]
-        return self.file.operator(kind, inputs, shape, x.grid), schema.Padding.VALID
+        inputs = [x, self._integers(margins)]
+        if with_lowest:
+            inputs.append(self._numbers(x.grid.range[0] if x.grid else np.finfo(np.float32).min, x.grid or PIXEL_GRID))
+        return self.file.operator("PADV2" if with_lowest else "PAD", inputs, shape, x.grid)
 
     def _rectified(self, name: str) -> bool:
         return name == INPUT or self.graph[name].op in ("relu", "relu6")
@@ -107,9 +110,30 @@ class _Writer:
         return [self.file.constant(kernel, scales, axis=axis), self.file.constant(bias, bias_scales)]
 
     def _conv(self, node: Node, x: Tensor) -> Tensor:
+        steps = self.graph.shapes[node.name][1] * node.stride[1]
+        if x.grid and x.shape[3] <= 4 and node.window[1] == 3 and node.stride[1] <= 2 and steps % 2 == 0:
+            return self._conv_over_pairs(node, x)
         x, padding = self._padded(node, x)
         options = schema.Conv2DOptionsT(padding, node.stride[1], node.stride[0], self._activation(node))
         return self._result(node, "CONV_2D", [x, *self._weights(node, x)], options)
+
+    def _conv_over_pairs(self, node: Node, x: Tensor) -> Tensor:
+        """Reads two neighbouring pixels as one. INT8 kernels take channels in eights, so RGB alone wastes five."""
+        name, (top, bottom, left, _) = self._stored_as(node), node.padding
+        height, width, channels = self.graph.shapes[name]
+        pairs, per_pair = width * node.stride[1] // 2, 2 // node.stride[1]
+        _, rows, columns, colours = x.shape
+        # PAD pays for each run of its last axis, so it is given whole rows.
+        x = self._reshaped(x, (1, 1, rows, columns * colours))
+        x = self._pad(x, [(0, 0), (top, bottom), (left * colours, (2 * pairs + 2 - left - columns) * colours)])
+        x = self._reshaped(x, (1, x.shape[2], pairs + 1, 2 * colours))
+        placed = [np.pad(node.weights["kernel"], [(0, 0), (at, 1 - at), (0, 0), (0, 0)]) for at in range(per_pair)]
+        kernel = np.concatenate(placed, axis=3).reshape(node.window[0], 2, x.shape[3], -1)
+        weights = self._weights(node.with_weights(kernel=kernel, bias=np.tile(node.weights["bias"], per_pair)), x)
+        options = schema.Conv2DOptionsT(schema.Padding.VALID, 1, node.stride[0], self._activation(node))
+        shape = (1, height, pairs, per_pair * channels)
+        result = self.file.operator("CONV_2D", [x, *weights], shape, self.grids[name], options, name)
+        return result if per_pair == 1 else self._reshaped(result, (1, height, width, channels))
 
     def _depthwise(self, node: Node, x: Tensor) -> Tensor:
         x, padding = self._padded(node, x)

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -63,24 +63,28 @@ def read_info(path: Path) -> ModelInfo | None:
             if INFO_FILE not in archive.namelist():
                 return None
             with archive.open(INFO_FILE) as file:
-                fields = json.loads(file.read(LARGEST_INFO_BYTES))
-        if fields["format_version"] > FORMAT_VERSION:
+                stored = json.loads(file.read(LARGEST_INFO_BYTES))
+        if stored["format_version"] > FORMAT_VERSION:
             raise TfkdError(f"{path} was written by a newer tfkd. Upgrade tfkd to use it.")
-        return _parse(fields)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, KeyError, TypeError) as error:
+        return _parse(stored)
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, KeyError, TypeError) as error:
         raise TfkdError(f"The metadata of {path} is damaged. Copy or export the model again.") from error
 
 
-def _parse(fields: dict[str, Any]) -> ModelInfo:
-    calibration, self_test = fields["calibration"], fields["self_test"]
+def _parse(stored: dict[str, Any]) -> ModelInfo:
+    calibration, self_test = stored["calibration"], stored["self_test"]
     if calibration is not None:
-        thresholds = tuple(Threshold(**threshold) for threshold in calibration["thresholds"])
-        calibration = Calibration(**{**calibration, "thresholds": thresholds})
+        thresholds = tuple(_known(Threshold, threshold) for threshold in calibration["thresholds"])
+        calibration = _known(Calibration, {**calibration, "thresholds": thresholds})
     return ModelInfo(
-        fingerprint=str(fields["fingerprint"]),
-        embedding_size=int(fields["embedding_size"]),
-        template=tuple((float(x), float(y)) for x, y in fields["template"]),
+        fingerprint=str(stored["fingerprint"]),
+        embedding_size=int(stored["embedding_size"]),
+        template=tuple((float(x), float(y)) for x, y in stored["template"]),
         calibration=calibration,
         self_test=SelfTest(tuple(map(float, self_test["expected"])), float(self_test["min_cosine"])),
-        provenance=dict(fields["provenance"]),
+        provenance=dict(stored["provenance"]),
     )
+
+
+def _known(kind: Any, stored: dict[str, Any]) -> Any:
+    return kind(**{field.name: stored[field.name] for field in fields(kind)})

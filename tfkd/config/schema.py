@@ -31,7 +31,7 @@ class Data(Settings):
 
 
 class Cutting(Settings):
-    faces: int = Field(384, ge=16, le=10_000, description="Training faces that a cut is fitted to.")
+    faces: int = Field(256, ge=16, le=10_000, description="Training faces that a cut is fitted to.")
 
 
 class Config(Settings):

@@ -10,7 +10,6 @@ from tfkd.evaluation.latency import measure_latencies
 from tfkd.files import cache_folder
 from tfkd.mobile.running import measure_ms
 from tfkd.models import cutting
-from tfkd.models.folding import fold
 from tfkd.models.graph import Graph
 from tfkd.runtime.embedder import Embedder
 from tfkd.training.context import Run
@@ -33,9 +32,9 @@ def cut_network(run: Run, source: Network, cut: Cut, name: str) -> Network:
 
 
 def _cut(run: Run, source: Network, cut: Cut) -> Graph:
-    graph, faces = fold(source.graph), run.split.training_faces(run.config.cutting.faces)
+    graph, faces = source.graph, run.split.training_faces(run.config.cutting.faces)
     if cut.speedup is None:
-        return cutting.cut_to_width(graph, faces, cut.width)
+        return cutting.cut_to_width(graph, faces, cut.width or 1)
     original = Embedder(source.embedder.path, source.embedder.pixels, threads=1)
     (source_ms,) = measure_latencies([original])
     return cutting.cut_to_speedup(graph, faces, cut.speedup, measure_ms, source_ms)

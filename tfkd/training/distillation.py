@@ -1,5 +1,6 @@
 """From the cast to the trained float student: guide passes, the weight search, and distillation."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -30,7 +31,7 @@ from tfkd.training.networks import Network
 KEY = "distillation"
 SEARCH_KEY = "weight search"
 PASSES_KEY = "guide passes"
-_SAMPLE_BATCHES, _SAMPLE_BATCH_SIZE = 16, 64  # what projections are fitted to
+_SAMPLE_BATCHES, _SAMPLE_BATCH_SIZE = 8, 64  # what projections are fitted to
 _SEARCH_BATCH_SIZE = 128
 
 
@@ -134,12 +135,13 @@ class Distillation:
             for role, network in self._cast.guides
         ]
         samples = replace(self.batches(run.config.training), size=_SAMPLE_BATCH_SIZE, jitter=0.0)
+        count = min(_SAMPLE_BATCHES, math.ceil(len(run.split.training) / _SAMPLE_BATCH_SIZE))
         return Distiller(
             to_keras(student.graph),
             guides,
             self._settings,
             classes=run.split.class_count or None,
-            samples=map(samples.at, range(_SAMPLE_BATCHES)) if student.trained else (),
+            samples=map(samples.at, range(count)) if student.trained else (),
             student_centres=self._student_centres,
             ensemble_weights=self._weights,
             seed=run.config.seed,

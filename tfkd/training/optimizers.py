@@ -12,14 +12,26 @@ _NOT_DECAYED = ["bias", "slope", "gamma", "beta"]
 class FusedAdam(keras.optimizers.Adam):
     """Keras spells Adam as a dozen operators per weight, each of them traced and run. TensorFlow has it as one."""
 
+    def apply_gradients(self, *arguments: Any, **options: Any) -> Any:
+        step = tf.cast(self.iterations + 1, tf.float32)
+        scalars = {
+            "beta1_power": self.beta_1**step,
+            "beta2_power": self.beta_2**step,
+            "lr": self.learning_rate,
+            "beta1": self.beta_1,
+            "beta2": self.beta_2,
+            "epsilon": self.epsilon,
+        }
+        # Worked out once for all the weights, and kept out of Keras's tracking.
+        object.__setattr__(self, "_scalars", {name: tf.convert_to_tensor(value) for name, value in scalars.items()})
+        return super().apply_gradients(*arguments, **options)
+
     def update_step(self, gradient: Any, variable: tf.Variable) -> None:
         index = self._index_dict[self._var_key(variable)]
-        step = tf.cast(self.iterations + 1, variable.dtype)
+        momentum, velocity, gradient = self._momentums[index], self._velocities[index], tf.convert_to_tensor(gradient)
         tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle, m=self._momentums[index].handle, v=self._velocities[index].handle,
-            beta1_power=self.beta_1**step, beta2_power=self.beta_2**step, lr=self.learning_rate,
-            beta1=self.beta_1, beta2=self.beta_2, epsilon=self.epsilon, grad=tf.convert_to_tensor(gradient),
-        )  # fmt: skip
+            var=variable.handle, m=momentum.handle, v=velocity.handle, grad=gradient, **self._scalars
+        )
 
 
 def make_optimizer(options: Optimization) -> keras.optimizers.Optimizer:

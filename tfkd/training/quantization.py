@@ -8,6 +8,7 @@ from tfkd.distill.distiller import Distiller
 from tfkd.evaluation.people import score_people
 from tfkd.evaluation.report_data import Scores
 from tfkd.files import write_atomically
+from tfkd.mobile.agreement import Disagreement
 from tfkd.mobile.calibration import measure_ranges
 from tfkd.mobile.exporting import export_student
 from tfkd.mobile.grids import Ranges
@@ -76,20 +77,30 @@ def _export_best(run: Run, candidates: list[str]) -> dict[str, Any]:
     for key in candidates if len(candidates) > 1 else ():
         write_atomically(path := run.file(key, ".tflite"), write_tflite(*_kept(run, key)))
         merits[key] = merit(score_people(Embedder(path, RAW_PIXELS).embed(sample.faces), sample.labels))
-    best = max(candidates, key=lambda key: merits.get(key, 0))
-    run.say(f"Exporting the result of {best}")
+    best, *others = sorted(candidates, key=lambda key: -merits.get(key, 0))
+    try:
+        _export(run, best)
+    except Disagreement:
+        if not others:
+            raise
+        _export(run, best := others[0])
+    return {"chosen": best, "merits": merits}
+
+
+def _export(run: Run, key: str) -> None:
+    run.say(f"Exporting the result of {key}")
+    sample = run.split.unseen_sample
     provenance = {
         "method": run.config.method,
         "guides": [spec.title for _, spec in run.config.guides],
         "student": run.config.student_spec.title,
-        "quantization": best,
+        "quantization": key,
         "training_faces": len(run.split.training),
         "training_people": run.split.class_count,
         "steps": run.finished(distillation.KEY)["training"]["step"],
     }
     labels = sample.labels if run.split.class_count else None
-    export_student(*_kept(run, best), sample.faces, labels, run.folder.path / RUN_MODEL, provenance)
-    return {"chosen": best, "merits": merits}
+    export_student(*_kept(run, key), sample.faces, labels, run.folder.path / RUN_MODEL, provenance)
 
 
 def _keep(run: Run, key: str, graph: Graph, ranges: Ranges) -> dict[str, Any]:

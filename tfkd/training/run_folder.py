@@ -1,10 +1,10 @@
 """What a run remembers: its config, its inputs, its finished stages and the time that it has used."""
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import yaml
@@ -34,7 +34,7 @@ class RunFolder:
     def __init__(self, path: Path, config: Config, writes: bool = True) -> None:
         self.path, self.writes = path, writes
         self.state = State(config=config.model_dump(mode="json", exclude_none=True))
-        self._activity, self._since = "data", time.monotonic()
+        self._activity, self._since = "data", monotonic()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -90,11 +90,11 @@ class RunFolder:
     @property
     def elapsed(self) -> float:
         """Seconds of wall clock, over all sittings."""
-        return sum(self.state.seconds.values()) + time.monotonic() - self._since
+        return sum(self.state.seconds.values()) + monotonic() - self._since
 
     def charge_to(self, activity: str) -> None:
         """Counts the time from now on under `activity`."""
-        now = time.monotonic()
+        now = monotonic()
         self.state.seconds[self._activity] = self.state.seconds.get(self._activity, 0) + now - self._since
         self._activity, self._since = activity, now
 

@@ -92,6 +92,20 @@ def _batch_norm(sketch):
     sketch.conv(8, 3, padding=ALL_SIDES)
 
 
+def _silent_branch(sketch):
+    trunk = sketch.last
+    sketch.add("add", trunk, sketch.conv(8, gains=0))
+
+
+def _dead_relu(sketch):
+    trunk = sketch.last
+    sketch.conv(8)
+    sketch.nodes[-1] = sketch.nodes[-1].with_weights(bias=np.full(8, -50))
+    sketch.add("relu")
+    sketch.add("mean")
+    sketch.add("mul", trunk, sketch.add("hard_sigmoid"))
+
+
 def _pool(op, padding, before=None):
     return lambda sketch: (before and sketch.add(before), sketch.add(op, size=(3, 3), stride=(2, 2), padding=padding))
 
@@ -119,6 +133,9 @@ GRAPHS = {
     "hard_swish": _around(lambda sketch: sketch.add("hard_swish")),
     "sigmoid_gate": _around(_squeeze_excite("sigmoid")),
     "hard_gate": _around(_squeeze_excite("hard_sigmoid")),
+    "silent_branch": _around(_silent_branch),
+    "dead_relu": _around(_dead_relu),
+    "squared": _around(lambda sketch: sketch.add("mul", sketch.last, sketch.last)),
     "concat": _around(_branches),
     "batch_norm": _around(_batch_norm),
     "max_pool_same": _around(_pool("max_pool", (0, 1, 0, 1))),

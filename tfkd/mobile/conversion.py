@@ -68,7 +68,8 @@ def _sample(count: int, labels: np.ndarray | None) -> np.ndarray:
 def quantize(graph: Graph, faces: np.ndarray) -> tuple[Graph, Ranges]:
     """Post-training quantisation: what `export_student` writes, and where quantisation-aware training starts."""
     prepared = prepare_for_int8(graph, faces)
-    return round_weights(prepared, faces), measure_ranges(prepared, faces)
+    ranges = measure_ranges(prepared, faces)
+    return round_weights(prepared, faces), ranges
 
 
 def convert(graph: Graph, calibration: CalibrationFaces, path: Path, source: str) -> ExportResult:

@@ -1,5 +1,6 @@
 """Which tensors are rounded to 8 bits, and to what values. The writer, calibration and QAT all follow this one plan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +56,7 @@ class Plan:
     """
 
     def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self.fused = {node.name: relu for node in graph.nodes if (relu := _fusable_relu(graph, node))}
         self.fixed = {INPUT: PIXEL_GRID}
         self.owners = {INPUT: INPUT}
@@ -78,7 +80,31 @@ class Plan:
 
     def grids(self, ranges: Ranges) -> dict[str, Grid]:
         owned = self.fixed | {name: Grid.covering(*ranges[name]) for name in self.ranged}
+        limits = [(self.owners[name], self.owners[other], ratio) for name, other, ratio in self._step_limits()]
+        for name, other, ratio in limits * 2:  # a widened grid may in turn widen one that came before it
+            least = float(np.float32(ratio * owned[other].scale))
+            if name not in self.fixed and owned[name].scale < least:
+                owned[name] = Grid(least, owned[name].zero_point)
         return {name: owned[owner] for name, owner in self.owners.items()}
+
+    def _step_limits(self) -> Iterator[tuple[str, str, float]]:
+        """Tensors whose step must be at least some ratio of another's, or kernels refuse to rescale between them.
+
+        Only a tensor that is silent, or nearly so, is affected.
+        """
+        for node in self.graph.nodes:
+            result = self.fused.get(node.name, node).name
+            for source in node.inputs:
+                if "kernel" in node.weights:
+                    yield result, source, float(np.abs(node.weights["kernel"]).max()) / WEIGHT_STEPS / 64
+                elif node.op in ("add", "mean", "hard_swish"):
+                    yield result, source, 1 / 128
+                elif node.op == "mul":
+                    yield result, source, 1 / 4096
+                if node.op == "add":
+                    yield source, result, 1 / 512
+                elif node.op in ("hard_sigmoid", "hard_swish"):
+                    yield source, INPUT, 1e-4
 
 
 def _fusable_relu(graph: Graph, node: Node) -> Node | None:

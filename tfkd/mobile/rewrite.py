@@ -93,7 +93,7 @@ def _scalable_groups(graph: Graph) -> list[list[str]]:
 
 def _gated_input(graph: Graph, node: Node) -> tuple[str, ...]:
     """The features that a squeeze-and-excite gate multiplies."""
-    if node.op != "mul":
+    if node.op != "mul" or node.inputs[0] == node.inputs[1]:
         return ()
     return (max(node.inputs, key=lambda name: np.prod(graph.shapes[name])),)
 

@@ -46,11 +46,11 @@ def network(seed, channels=32, embedding_size=16, batch_norm=False):
     return builder.build([conv(builder.add("prelu", x, slope=np.full(channels, 0.75)), 8, embedding_size)])
 
 
-def config(data, teacher, **changes):
+def config(data_path, teacher, **changes):
     small = {"steps": 4, "batch_size": 8}
     settings = {
         "method": "feature",
-        "data": {"path": str(data), "held_out_people": 4},
+        "data": {"path": str(data_path), "held_out_people": 4},
         "teacher": teacher,
         "student": {"cut": {"width": 0.5}},
         "cutting": {"faces": 32},

@@ -59,7 +59,7 @@ class NetworkSpec(Settings):
     def _names_a_model(self) -> Self:
         if self.model is None and (self.cut is None or self.pixels or self.embedding_size):
             raise ValueError("give a `model`, or only a `cut` to make it from the teacher")
-        if self.embedding_size and not self.is_architecture:
+        if not self.is_architecture and self.embedding_size:
             raise ValueError(f"`embedding_size` is for architectures, and {self.model} is not one")
         return self
 

@@ -13,7 +13,7 @@ LATENCY_SECONDS = 0.2  # for each model in the closing table
 _LATENCY_RUNS = 15  # the fewest that a slow model is given
 _FIXED_CLOSING_SECONDS = 6.0  # imports, raw-pixel scores and charts
 _UNSEEN_PASSES = 4.5  # in single-thread float runs of the student: float, two candidates, thresholds and the file
-_CALIBRATION_PASSES = 8  # likewise, with the statistics of every tensor
+_CALIBRATION_PASSES = 20  # likewise, with the statistics of every tensor
 _QAT_STARTUPS = 2.0  # the quantisation-aware step takes about twice as long to trace
 _LEAST_TRAINING_SHARE = 0.5
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfkd.config.networks import NetworkSpec
-from tfkd.distill.student import with_layer_norm
+from tfkd.distill.student import capacity_warning, with_layer_norm
 from tfkd.distill.term import Role
 from tfkd.errors import TfkdError
 from tfkd.evaluation.people import score_people
@@ -25,6 +25,11 @@ class Cast:
     @property
     def networks(self) -> list[Network]:
         return [network for _, network in self.guides]
+
+    @property
+    def capacity_warning(self) -> str | None:
+        teacher = next((network.parameters for role, network in self.guides if role == "teacher"), None)
+        return capacity_warning(self.student.graph.parameter_count, teacher) if teacher else None
 
 
 def open_sources(run: Run) -> dict[Hashable, Network]:

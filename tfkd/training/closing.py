@@ -5,7 +5,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tfkd.distill.student import capacity_warning
 from tfkd.distill.term import ENSEMBLES
 from tfkd.evaluation.latency import measure_latencies
 from tfkd.evaluation.people import score_people
@@ -35,7 +34,7 @@ def make_report(run: Run, cast: Cast, exported: bool) -> Report:
         students.append(_student_result(run, cast.student, "INT8", int8, rounded))
         cosines = np.einsum("ij,ij->i", exact, rounded)
         agreement = Quantization(mean_cosine=float(cosines.mean()), worst_cosine=float(cosines.min()))
-        embedders = [*(network.embedder for network in cast.networks), cast.student.embedder, int8]
+        embedders = [*(network.as_given for network in cast.networks), cast.student.embedder, int8]
         single = [Embedder(each.path, each.pixels, each.info, threads=1) for each in embedders]
         for result, latency in zip([*guides, *students], measure_latencies(single, LATENCY_SECONDS), strict=True):
             result.latency_ms = latency
@@ -53,7 +52,7 @@ def make_report(run: Run, cast: Cast, exported: bool) -> Report:
         shares=_shares(cast, stages[distillation.KEY]["training"]["curves"]),
         quantization=agreement,
         stage_seconds={name: round(seconds, 1) for name, seconds in run.folder.state.seconds.items()},
-        notes=_notes(run, [*guides, *students], exported),
+        notes=_notes(run, cast, exported),
         details=_details(run),
     )
 
@@ -64,8 +63,8 @@ def _guide_result(run: Run, role: str, network: Network) -> ModelResult:
         name=network.name,
         role="model" if role == "extra" else role,
         scores=score_people(embed_sample(run, network, unseen), unseen.labels),
-        parameters=network.count_parameters(),
-        size_bytes=network.embedder.path.stat().st_size,
+        parameters=network.parameters,
+        size_bytes=network.as_given.path.stat().st_size,
     )
     if network.head is not None and len(validation.labels):
         result.top1 = top1_accuracy(embed_sample(run, network, validation), validation.labels, network.head)
@@ -110,13 +109,10 @@ def _shares(cast: Cast, curves: dict[str, list[float]]) -> list[AssistantShare]:
     ]
 
 
-def _notes(run: Run, models: list[ModelResult], exported: bool) -> list[str]:
+def _notes(run: Run, cast: Cast, exported: bool) -> list[str]:
     stages, faces, wanted_views = run.folder.state.stages, run.split.faces, run.config.data.views
     notes = [stage["note"] for stage in stages.values() if "note" in stage]
-    parameters = {model.role: model.parameters for model in models}
-    if (teacher := parameters.get("teacher")) and (
-        warning := capacity_warning(parameters["student_float"] or 1, teacher)
-    ):
+    if warning := cast.capacity_warning:
         notes.append(warning)
     if skipped := faces.skipped + len(faces.unreadable):
         notes.append(f"Stray, unreadable or faceless files skipped in {faces.name}: {skipped:,}.")

@@ -35,7 +35,7 @@ def _cut(run: Run, source: Network, cut: Cut) -> Graph:
     graph, faces = source.graph, run.split.training_faces(run.config.cutting.faces)
     if cut.speedup is None:
         return cutting.cut_to_width(graph, faces, cut.width or 1)
-    original = Embedder(source.embedder.path, source.embedder.pixels, threads=1)
+    original = Embedder(source.as_given.path, source.as_given.pixels, threads=1)
     (source_ms,) = measure_latencies([original])
     return cutting.cut_to_speedup(graph, faces, cut.speedup, measure_ms, source_ms)
 

@@ -41,6 +41,8 @@ class Distillation:
     def __init__(self, run: Run, cast: Cast, exports: bool) -> None:
         self._run, self._cast, self._settings = run, cast, run.config.distill_settings
         run.folder.charge_to(PASSES_KEY)
+        if warning := cast.capacity_warning:
+            run.say(warning)
         self._live = [network for role, network in cast.guides if self._learns(role)]
         self._cached = [network for network in cast.networks if network not in self._live]
         self._views = self._cache_guides()
@@ -121,7 +123,8 @@ class Distillation:
             for part in parts
         )
         guides = [self._guide(role, network) for role, network in self._cast.guides]
-        search = find_weights(guides, batches, self._settings, run.config.seed)
+        frozen = self._settings.model_copy(update={"mode": "frozen"})
+        search = find_weights(guides, batches, frozen, run.config.seed)
         run.say("Weights found: teacher {:.2f}, homogeneous {:.2f}, heterogeneous {:.2f}".format(*search.weights))
         found = search.to_report()
         return WeightSearch(

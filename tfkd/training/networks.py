@@ -15,7 +15,7 @@ from tfkd.files import write_atomically
 from tfkd.mobile.writer import write_tflite
 from tfkd.models.folding import fold
 from tfkd.models.graph import Graph
-from tfkd.models.loading import load_graph
+from tfkd.models.loading import NotImportable, load_graph
 from tfkd.runtime.embedder import Embedder, load_embedder, normalise
 from tfkd.runtime.named import NAMED_MODELS
 from tfkd.runtime.pixels import RAW_PIXELS
@@ -39,8 +39,8 @@ class Network:
 
     @cached_property
     def embedder(self) -> Embedder:
-        """LiteRT runs a graph faster than TensorFlow does, and needs no tracing."""
-        if self.file:
+        """The fastest way to run it: tfkd's own float file beats both TensorFlow and a file from elsewhere."""
+        if self.file and self.parameters is None:
             return self.file
         path = self.scratch / f"{self.graph.fingerprint[:16]}.tflite"
         if not path.exists():
@@ -48,8 +48,9 @@ class Network:
         return Embedder(path, RAW_PIXELS)
 
     @property
-    def has_loaded_graph(self) -> bool:
-        return "graph" in vars(self)
+    def as_given(self) -> Embedder:
+        """What its size and latency are measured on."""
+        return self.file or self.embedder
 
     @property
     def fingerprint(self) -> str:
@@ -59,10 +60,12 @@ class Network:
     def width(self) -> int:
         return self.file.embedding_size if self.file else self.graph.embedding_size
 
-    def count_parameters(self) -> int | None:
+    @cached_property
+    def parameters(self) -> int | None:
+        """None for a file that cannot be imported."""
         try:
             return self.graph.parameter_count
-        except TfkdError:
+        except NotImportable:
             return None
 
     def renamed(self, name: str) -> "Network":

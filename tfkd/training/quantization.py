@@ -9,10 +9,9 @@ from tfkd.evaluation.people import score_people
 from tfkd.evaluation.report_data import Scores
 from tfkd.files import write_atomically
 from tfkd.mobile.agreement import Disagreement
-from tfkd.mobile.calibration import measure_ranges
+from tfkd.mobile.conversion import quantize
 from tfkd.mobile.exporting import export_student
 from tfkd.mobile.grids import Ranges
-from tfkd.mobile.rewrite import prepare_for_int8
 from tfkd.mobile.writer import write_tflite
 from tfkd.models.graph import Graph
 from tfkd.runtime.embedder import RUN_MODEL, Embedder
@@ -37,7 +36,7 @@ def quantize_and_export(run: Run, student: Network, distilled: distillation.Dist
             candidates.append(QAT_KEY)
         checkpoints_of(run, QAT_KEY).discard()
     run.folder.charge_to(EXPORT_KEY)
-    run.stage(EXPORT_KEY, lambda: _export_best(run, candidates))
+    run.stage(EXPORT_KEY, lambda: _export_best(run, student, candidates))
 
 
 def merit(scores: Scores) -> float:
@@ -49,8 +48,7 @@ def merit(scores: Scores) -> float:
 def _calibrate(run: Run, student: Network) -> dict[str, Any]:
     run.say("Calibrating INT8 ranges")
     faces = run.split.training_faces(run.config.quantization.calibration_faces)
-    graph = prepare_for_int8(student.graph, faces)
-    return _keep(run, CALIBRATION_KEY, graph, measure_ranges(graph, faces))
+    return _keep(run, CALIBRATION_KEY, *quantize(student.graph, faces))
 
 
 def _train_aware(run: Run, distilled: distillation.Distillation) -> dict[str, Any]:
@@ -71,7 +69,7 @@ def _train_aware(run: Run, distilled: distillation.Distillation) -> dict[str, An
     return _keep(run, QAT_KEY, *read_back(aware.student)) | {"training": position.model_dump()}
 
 
-def _export_best(run: Run, candidates: list[str]) -> dict[str, Any]:
+def _export_best(run: Run, student: Network, candidates: list[str]) -> dict[str, Any]:
     """A tie goes to post-training quantisation, the baseline."""
     sample, merits = run.split.unseen_sample, {}
     for key in candidates if len(candidates) > 1 else ():
@@ -79,15 +77,15 @@ def _export_best(run: Run, candidates: list[str]) -> dict[str, Any]:
         merits[key] = merit(score_people(Embedder(path, RAW_PIXELS).embed(sample.faces), sample.labels))
     best, *others = sorted(candidates, key=lambda key: -merits.get(key, 0))
     try:
-        _export(run, best)
+        _export(run, student, best)
     except Disagreement:
         if not others:
             raise
-        _export(run, best := others[0])
+        _export(run, student, best := others[0])
     return {"chosen": best, "merits": merits}
 
 
-def _export(run: Run, key: str) -> None:
+def _export(run: Run, student: Network, key: str) -> None:
     run.say(f"Exporting the result of {key}")
     sample = run.split.unseen_sample
     provenance = {
@@ -100,7 +98,8 @@ def _export(run: Run, key: str) -> None:
         "steps": run.finished(distillation.KEY)["training"]["step"],
     }
     labels = sample.labels if run.split.class_count else None
-    export_student(*_kept(run, key), sample.faces, labels, run.folder.path / RUN_MODEL, provenance)
+    reference = student.graph if key == CALIBRATION_KEY else None  # training has moved the other's weights
+    export_student(*_kept(run, key), sample.faces, labels, run.folder.path / RUN_MODEL, provenance, reference)
 
 
 def _keep(run: Run, key: str, graph: Graph, ranges: Ranges) -> dict[str, Any]:

@@ -1,0 +1,89 @@
+package org.tfkd.core;
+
+/** A photo and its halved copies, each made when first asked for. Coordinates count pixel centres from (0, 0). */
+final class Pyramid {
+    private final RgbImage[] levels = new RgbImage[Integer.SIZE];
+    private int made;
+
+    void reset(RgbImage photo) {
+        levels[0] = photo;
+        made = 0;
+    }
+
+    int deepest() {
+        return 31 - Integer.numberOfLeadingZeros(Math.min(levels[0].width(), levels[0].height()));
+    }
+
+    RgbImage level(int index) {
+        for (; made < index; made++) {
+            if (levels[made + 1] == null) {
+                levels[made + 1] = new RgbImage();
+            }
+            halve(levels[made], levels[made + 1]);
+        }
+        return levels[index];
+    }
+
+    /** Fills `view`, reading from a level that it shrinks at most twofold, to avoid aliasing. The border is black. */
+    void warp(Similarity viewToPhoto, RgbImage view) {
+        int index = 0;
+        while (viewToPhoto.scale() > 2 << index && index < deepest()) {
+            index++;
+        }
+        RgbImage source = level(index);
+        double step = 1 << index;
+        double offset = (step - 1) / 2;
+        // In single precision, as OpenCV does it: an INT8 network notices a pixel that rounds the other way.
+        float real = (float) (viewToPhoto.real / step);
+        float imaginary = (float) (viewToPhoto.imaginary / step);
+        float shiftX = (float) ((viewToPhoto.shiftX - offset) / step);
+        float shiftY = (float) ((viewToPhoto.shiftY - offset) / step);
+        for (int row = 0, out = 0; row < view.height(); row++) {
+            double startX = shiftX - row * imaginary;
+            double startY = shiftY + row * real;
+            for (int column = 0; column < view.width(); column++, out += 3) {
+                float x = (float) (startX + (double) column * real);
+                float y = (float) (startY + (double) column * imaginary);
+                sample(source, x, y, view.pixels(), out);
+            }
+        }
+    }
+
+    private static void sample(RgbImage source, float x, float y, byte[] into, int out) {
+        int left = (int) Math.floor(x);
+        int top = (int) Math.floor(y);
+        float across = x - left;
+        float down = y - top;
+        boolean hasLeft = left >= 0 && left < source.width();
+        boolean hasRight = left >= -1 && left < source.width() - 1;
+        boolean hasTop = top >= 0 && top < source.height();
+        boolean hasBottom = top >= -1 && top < source.height() - 1;
+        byte[] pixels = source.pixels();
+        int row = 3 * source.width();
+        for (int channel = 0, at = top * row + 3 * left; channel < 3; channel++, at++) {
+            int topLeft = hasTop && hasLeft ? pixels[at] & 255 : 0;
+            int topRight = hasTop && hasRight ? pixels[at + 3] & 255 : 0;
+            int bottomLeft = hasBottom && hasLeft ? pixels[at + row] & 255 : 0;
+            int bottomRight = hasBottom && hasRight ? pixels[at + row + 3] & 255 : 0;
+            float upper = topLeft + across * (topRight - topLeft);
+            float lower = bottomLeft + across * (bottomRight - bottomLeft);
+            into[out + channel] = (byte) (int) Math.rint(upper + down * (lower - upper));
+        }
+    }
+
+    /** Each pixel is the rounded mean of four; an odd last row or column is dropped. */
+    private static void halve(RgbImage source, RgbImage half) {
+        byte[] from = source.pixels();
+        byte[] into = half.resize(source.width() / 2, source.height() / 2).pixels();
+        int row = 3 * source.width();
+        for (int y = 0, out = 0; y < half.height(); y++) {
+            for (int x = 0, at = 2 * y * row; x < half.width(); x++, at += 3) {
+                for (int channel = 0; channel < 3; channel++, at++) {
+                    int upper = (from[at] & 255) + (from[at + 3] & 255);
+                    int lower = (from[at + row] & 255) + (from[at + row + 3] & 255);
+                    into[out++] = (byte) ((upper + lower + 2) >> 2);
+                }
+            }
+        }
+    }
+}

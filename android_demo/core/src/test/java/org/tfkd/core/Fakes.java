@@ -1,0 +1,111 @@
+package org.tfkd.core;
+
+import static org.junit.Assert.assertThrows;
+import static org.junit.Assert.assertTrue;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.FloatBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.List;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipOutputStream;
+import org.junit.function.ThrowingRunnable;
+
+/** Model files and networks with known answers. */
+final class Fakes {
+    static final double[] TEMPLATE = {38, 52, 74, 52, 56, 72, 42, 92, 70, 92};
+    static final String CALIBRATION = "{'thresholds': [{'false_accept_rate': 0.1, 'cosine': 0.2},"
+            + "{'false_accept_rate': 0.01, 'cosine': 0.3}, {'false_accept_rate': 0.001, 'cosine': 0.5}]}";
+
+    private Fakes() {}
+
+    static String json(int version, String fingerprint) {
+        String text = "{'format_version': %d, 'fingerprint': '%s', 'embedding_size': 2, 'calibration': %s,"
+                + "'template': [[38, 52], [74, 52], [56, 72], [42, 92], [70, 92]],"
+                + "'self_test': {'expected': [3, 4], 'min_cosine': 0.99}}";
+        return String.format(text, version, fingerprint, CALIBRATION).replace('\'', '"');
+    }
+
+    static ByteBuffer modelFile(String json) {
+        ByteArrayOutputStream file = new ByteArrayOutputStream();
+        file.write(new byte[100], 0, 100);
+        try (ZipOutputStream zip = new ZipOutputStream(file)) {
+            zip.putNextEntry(new ZipEntry("tfkd.json"));
+            zip.write(json.getBytes(StandardCharsets.UTF_8));
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+        return ByteBuffer.wrap(file.toByteArray());
+    }
+
+    static ModelInfo info(String fingerprint) {
+        return ModelInfo.read(modelFile(json(1, fingerprint)));
+    }
+
+    static Network.Source student(float... embedding) {
+        return (height, width) -> new Constant(height, width, Arrays.asList("embedding"), FloatBuffer.wrap(embedding));
+    }
+
+    /** Sees one upright face of 80 by 96 pixels around (64, 64), in every image that reaches so far. */
+    static Network.Source detector() {
+        return (height, width) -> {
+            String[] heads = {"cls_", "obj_", "bbox_", "kps_"};
+            String[] names = new String[12];
+            FloatBuffer[] outputs = new FloatBuffer[12];
+            for (int i = 0; i < 12; i++) {
+                names[i] = heads[i % 4] + (8 << i / 4);
+                outputs[i] = FloatBuffer.allocate(10 * height * width / 64);
+            }
+            int cell = 2 * (width / 32) + 2;
+            outputs[8].put(cell, 0.9f);
+            outputs[9].put(cell, 0.9f);
+            outputs[10].put(4 * cell + 2, (float) Math.log(80 / 32.0)).put(4 * cell + 3, (float) Math.log(96 / 32.0));
+            for (int i = 0; i < 10; i++) {
+                outputs[11].put(10 * cell + i, (float) ((TEMPLATE[i] - 56) * 0.8 / 32));
+            }
+            return new Constant(height, width, Arrays.asList(names), outputs);
+        };
+    }
+
+    static void assertRefused(String reason, ThrowingRunnable action) {
+        String message = assertThrows(TfkdException.class, action).getMessage();
+        assertTrue(message, message.contains(reason));
+    }
+
+    private static final class Constant implements Network {
+        private final ByteBuffer input;
+        private final List<String> names;
+        private final FloatBuffer[] outputs;
+
+        Constant(int height, int width, List<String> names, FloatBuffer... outputs) {
+            input = ByteBuffer.allocate(3 * height * width);
+            this.names = names;
+            this.outputs = outputs;
+        }
+
+        @Override
+        public ByteBuffer input() {
+            return input;
+        }
+
+        @Override
+        public void run() {}
+
+        @Override
+        public int outputIndex(String tensorName) {
+            return names.indexOf(tensorName);
+        }
+
+        @Override
+        public FloatBuffer output(int index) {
+            return outputs[index];
+        }
+
+        @Override
+        public void close() {}
+    }
+}

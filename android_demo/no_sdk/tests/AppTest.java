@@ -1,0 +1,150 @@
+package org.tfkd.demo;
+
+import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertTrue;
+import static org.robolectric.Shadows.shadowOf;
+
+import android.content.Intent;
+import android.graphics.Bitmap;
+import android.graphics.drawable.BitmapDrawable;
+import android.media.ExifInterface;
+import android.provider.Settings;
+import android.view.View;
+import android.widget.ListView;
+import java.io.File;
+import java.nio.file.Files;
+import java.util.Arrays;
+import org.junit.Test;
+import org.robolectric.android.controller.ActivityController;
+
+/** The app as a user meets it, with the packed models on the APK's own runtime. */
+public class AppTest extends Phone {
+    @Test
+    public void enrolRecogniseAndDelete() throws Exception {
+        needDetector();
+        CameraActivity camera = startCamera().get();
+        Bitmap face = Drawn.face();
+        assertEquals(Arrays.asList((String) null), film(camera, face));
+        click(camera, R.id.enrol);
+        answer("Ada");
+        assertSays("Enrolled Ada", camera);
+        assertEquals(Arrays.asList("Ada"), film(camera, face));
+        camera.findViewById(R.id.stage).setBackground(new BitmapDrawable(camera.getResources(), face));
+        render(camera, "camera");
+
+        PeopleActivity people = open(PeopleActivity.class);
+        render(people, "people");
+        click(people, R.id.delete);
+        answer(null);
+        assertEquals(0, people.<ListView>findViewById(R.id.list).getCount());
+        assertEquals(Arrays.asList((String) null), film(camera, face));
+        byte[] gallery = Files.readAllBytes(new File(app.getNoBackupFilesDir(), Engine.GALLERY).toPath());
+        assertFalse(new String(gallery, "ISO-8859-1").contains("Ada"));
+    }
+
+    @Test
+    public void aRefusedCameraIsExplained() throws Exception {
+        CameraActivity camera = open(CameraActivity.class);
+        assertEquals(Arrays.asList(CAMERA), Arrays.asList(shadowOf(camera).getLastRequestedPermission().requestedPermissions));
+        shadowOf(camera).getNextStartedActivity();
+        camera.onRequestPermissionsResult(0, new String[] {CAMERA}, new int[] {-1});
+        assertEquals(View.VISIBLE, camera.findViewById(R.id.refusal).getVisibility());
+        click(camera, R.id.enrol);
+        assertSays("from a photo instead", camera);
+        render(camera, "refused");
+        click(camera, R.id.allow_camera);
+        assertEquals(Settings.ACTION_APPLICATION_DETAILS_SETTINGS, shadowOf(camera).getNextStartedActivity().getAction());
+
+        shadowOf(app).grantPermissions(CAMERA);
+        camera.onRequestPermissionsResult(0, new String[] {CAMERA}, new int[] {0});
+        assertEquals(View.GONE, camera.findViewById(R.id.refusal).getVisibility());
+    }
+
+    @Test
+    public void theCameraFollowsSwitchingTurningAndPausing() throws Exception {
+        ActivityController<CameraActivity> controller = startCamera();
+        CameraActivity camera = controller.get();
+        assertEquals(Arrays.asList("front"), openCameras);
+        assertEquals(Arrays.asList(270, 0, 90, 180), frameDegreesAtEachTurn(camera));
+        click(camera, R.id.switch_camera);
+        assertEquals(Arrays.asList("back"), openCameras);
+        assertEquals(Arrays.asList(90, 0, 270, 180), frameDegreesAtEachTurn(camera));
+        controller.pause();
+        settle();
+        assertEquals(Arrays.asList(), openCameras);
+        assertNull(camera.live.lastFrame());
+        controller.resume();
+        settle();
+        assertEquals(Arrays.asList("back"), openCameras);
+    }
+
+    @Test
+    public void aSidewaysPhotoIsEnrolledAndOtherFilesAreRefused() throws Exception {
+        needDetector();
+        CameraActivity camera = startCamera().get();
+        pick(camera, R.id.enrol_photo, file("notes".getBytes()));
+        assertSays("not a photo", camera);
+        pick(camera, R.id.enrol_photo, jpeg(Bitmap.createBitmap(3000, 200, Bitmap.Config.ARGB_8888)));
+        assertSays("no face", camera);
+
+        File photo = jpeg(Drawn.turned(Drawn.face(), -90));
+        ExifInterface exif = new ExifInterface(photo.getPath());
+        exif.setAttribute(ExifInterface.TAG_ORIENTATION, String.valueOf(ExifInterface.ORIENTATION_ROTATE_90));
+        exif.saveAttributes();
+        pick(camera, R.id.enrol_photo, photo);
+        answer("Bob");
+        assertEquals(Arrays.asList("Bob"), film(camera, Drawn.face()));
+    }
+
+    @Test
+    public void aGalleryIsExportedAndImported() throws Exception {
+        float[] embedding = new float[info().embeddingSize];
+        embedding[0] = 1;
+        app.engine.gallery().add(info(), "Zoë", embedding);
+        PeopleActivity people = open(PeopleActivity.class);
+        File exported = file(new byte[0]);
+        pick(people, R.id.export_gallery, exported);
+        click(people, R.id.delete);
+        answer(null);
+        pick(people, R.id.import_gallery, file(new byte[2000]));
+        assertSays("not a gallery", people);
+        pick(people, R.id.import_gallery, exported);
+        assertEquals("{Zoë=1}", app.engine.gallery().people().toString());
+        assertEquals(1, people.<ListView>findViewById(R.id.list).getCount());
+        Files.copy(exported.toPath(), new File(BUILD, "phone.db").toPath(), REPLACE_EXISTING);
+    }
+
+    @Test
+    public void anotherStudentIsLoadedOnlyIfItIsSound() throws Exception {
+        byte[] student = Files.readAllBytes(new File(BUILD, "assets/student.tflite").toPath());
+        File loaded = new File(app.getNoBackupFilesDir(), "student.tflite");
+        ModelActivity model = open(ModelActivity.class);
+        pick(model, R.id.load_model, file(Arrays.copyOf(student, student.length / 2)));
+        assertSays("not a whole model", model);
+        byte[] damaged = student.clone();
+        damaged[4] = 0;
+        pick(model, R.id.load_model, file(damaged));
+        assertSays("self-test", model);
+        assertFalse(loaded.exists());
+        pick(model, R.id.load_model, file(student));
+        assertTrue(loaded.exists());
+        click(model, R.id.built_in_model);
+        assertFalse(loaded.exists());
+    }
+
+    @Test
+    public void theBenchmarkIsShared() throws Exception {
+        ModelActivity model = open(ModelActivity.class);
+        model.findViewById(R.id.backends).findViewWithTag(Backend.TWO_THREADS).performClick();
+        click(model, R.id.benchmark);
+        assertEquals(Backend.TWO_THREADS, app.engine.backend());
+        render(model, "model");
+        click(model, R.id.share);
+        Intent shared = shadowOf(model).getNextStartedActivity().getParcelableExtra(Intent.EXTRA_INTENT);
+        String text = shared.getStringExtra(Intent.EXTRA_TEXT);
+        assertTrue(text, text.matches("(?s).*LiteRT 2.16.1.*CPU, 1 thread +\\d+\\.\\d\\d\n.*NNAPI.*"));
+    }
+}

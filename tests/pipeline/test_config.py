@@ -84,6 +84,7 @@ def test_a_name_that_looks_like_a_number_or_a_truth_value_stays_text(load):
         (PLAIN, ("training.milestones=[3]",), "go together"),
         (PLAIN + "method: kd", (), "line 12: `method` is given twice"),
         (PLAIN.replace("  path", "\tpath"), (), "line 3.*not tabs"),
+        (PLAIN.replace("method: ", "method:\xa0"), (), "no-break space"),
         (PLAIN.replace("faces", "visagés").encode("cp1252"), (), "Save it as UTF-8"),
         ("a: !!python/object/apply:os.getcwd []", (), "line 1"),
         ("a: " + "[" * 5000, (), "nested too deeply"),

@@ -28,10 +28,10 @@ def test_strays_and_corrupt_images_are_skipped_and_counted(people, tmp_path):
     folder = shutil.copytree(people, tmp_path / "copy")
     (folder / "p0" / "cut.bmp").write_bytes(tiny.encoded(tiny.face(0, 9))[:999])
     (folder / "p1" / "notes.txt").write_text("hello")
-    faces = open_faces(str(folder))
-    assert (faces.size, faces.skipped) == (60, 2)
     (folder / "p1" / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
-    assert open_faces(str(folder)).fingerprint == open_faces(str(people)).fingerprint
+    faces = open_faces(str(folder))
+    assert (faces.size, faces.skipped) == (60, 3)
+    assert faces.fingerprint == open_faces(str(people)).fingerprint
     np.testing.assert_array_equal(faces.read(np.array([7]))[0][0], tiny.face(1, 2))
 
 

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+from tests.pipeline import tiny
 from tfkd.backend import keras
 from tfkd.models.graph import Graph
 from tfkd.training import loop, run
@@ -83,6 +84,8 @@ def test_a_mixed_precision_run_exports(config, tmp_path, monkeypatch):
     monkeypatch.setattr(
         loop, "_traced_step", lambda model, *rest: optimizers.append(model.optimizer) or traced_step(model, *rest)
     )
-    report = run(config(method="kd"), tmp_path)
+    tiny.network(7).save(teacher := tmp_path / "uncached.npz")
+    report = run(config(teacher=teacher, method="kd"), tmp_path / "run")
+    assert report.models[0].top1 == 1  # so centres from TensorFlow's pass fit embeddings from LiteRT's
     assert [isinstance(each, keras.mixed_precision.LossScaleOptimizer) for each in optimizers] == [True, False]
     assert report.quantization.mean_cosine > 0.99

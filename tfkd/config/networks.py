@@ -13,9 +13,9 @@ from tfkd.runtime.pixels import Pixels
 
 
 class Cut(Settings):
-    width: float | None = Field(None, gt=0, le=1, description="The share of channels to keep.")
+    width: float | None = Field(default=None, gt=0, le=1, description="The share of channels to keep.")
     speedup: float | None = Field(
-        None, gt=1, le=100, description="How many times faster the INT8 result must be than its source."
+        default=None, gt=1, le=100, description="How many times faster the INT8 result must be than its source."
     )
 
     @model_validator(mode="after")
@@ -32,15 +32,17 @@ class NetworkSpec(Settings):
     """A plain string stands for `model`."""
 
     model: str | None = Field(
-        None,
+        default=None,
         min_length=1,
         description="A file, a run folder, an architecture or `sface`. A cut defaults to the teacher.",
     )
-    pixels: str | None = Field(None, description="How a file from elsewhere wants its pixels, such as `rgb:-1,1`.")
-    family: str | None = Field(None, description="A file's family, for the rules of the ensembles.")
-    name: str | None = Field(None, min_length=1, description="What reports and loss terms call it.")
-    embedding_size: int | None = Field(None, ge=2, le=8192, description="For an architecture.")
-    cut: Cut | None = Field(None, description="Cuts this network out of the model.")
+    pixels: str | None = Field(
+        default=None, description="How a file from elsewhere wants its pixels, such as `rgb:-1,1`."
+    )
+    family: str | None = Field(default=None, description="A file's family, for the rules of the ensembles.")
+    name: str | None = Field(default=None, min_length=1, description="What reports and loss terms call it.")
+    embedding_size: int | None = Field(default=None, ge=2, le=8192, description="For an architecture.")
+    cut: Cut | None = Field(default=None, description="Cuts this network out of the model.")
 
     @model_validator(mode="before")
     @classmethod
@@ -93,15 +95,16 @@ class NetworkSpec(Settings):
 
 class GuideSpec(NetworkSpec):
     weight: NonNegativeFloat | None = Field(
-        None, description="Its weight in the `feature` term: by default 1 for the teacher and extra guides, else 0."
+        default=None,
+        description="Its weight in the `feature` term: by default 1 for the teacher and extra guides, else 0.",
     )
 
 
 class StudentSpec(NetworkSpec):
     pretrain: bool | None = Field(
-        None, description="Whether an architecture is first trained alone. By default, only for `assistants`."
+        default=None, description="Whether an architecture is first trained alone. By default, only for `assistants`."
     )
-    layer_norm: bool = Field(False, description="Puts a LayerNorm on the embedding.")
+    layer_norm: bool = Field(default=False, description="Puts a LayerNorm on the embedding.")
 
 
 def check_ensemble(role: str, members: Sequence[NetworkSpec], teacher: NetworkSpec) -> None:

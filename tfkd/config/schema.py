@@ -1,7 +1,6 @@
 """A whole run's settings."""
 
 from collections import Counter
-from functools import cached_property
 from typing import Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
@@ -17,35 +16,47 @@ MOST_GUIDES = 64
 
 class Data(Settings):
     path: str = Field(min_length=1, description="A folder per person, a folder of faces, a RecordIO set, or `orl`.")
-    detector: str = Field("yunet", description="Aligns photos that are not 112x112: `yunet` or a file.")
+    detector: str = Field(default="yunet", description="Aligns photos that are not 112x112: `yunet` or a file.")
     held_out_people: int | None = Field(
-        None, ge=2, le=MOST_UNSEEN_FACES // 2, description="For scores and thresholds. By default a tenth, at most 500."
+        default=None,
+        ge=2,
+        le=MOST_UNSEEN_FACES // 2,
+        description="For scores and thresholds. By default a tenth, at most 500.",
     )
     held_out_images: NonNegativeInt | None = Field(
-        None,
+        default=None,
         le=20_000,
         description="For the weight search and the pre-training test. By default a tenth, at most 2,000.",
     )
-    views: int = Field(2, ge=1, le=1000, description="1 is the face, 2 adds its mirror, and more add seeded changes.")
-    jitter: float = Field(0.0, ge=0, lt=1, description="Random change of light that only the student sees.")
+    views: int = Field(
+        default=2, ge=1, le=1000, description="1 is the face, 2 adds its mirror, and more add seeded changes."
+    )
+    jitter: float = Field(default=0.0, ge=0, lt=1, description="Random change of light that only the student sees.")
 
 
 class Cutting(Settings):
-    faces: int = Field(256, ge=16, le=10_000, description="Training faces that a cut is fitted to.")
+    faces: int = Field(default=256, ge=16, le=10_000, description="Training faces that a cut is fitted to.")
 
 
 class Config(Settings):
-    method: Method = Field("assistants", description="A preset over the loss terms.")
-    budget_minutes: PositiveFloat | None = Field(None, description="The wall clock of the whole run.")
-    seed: int = Field(0, ge=0, lt=2**31, description="For initial weights, data order and the weight search.")
+    method: Method = Field(default="assistants", description="A preset over the loss terms.")
+    budget_minutes: PositiveFloat | None = Field(default=None, description="The wall clock of the whole run.")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="For initial weights, data order and the weight search.")
     data: Data
     teacher: GuideSpec | None = None
-    homogeneous: tuple[GuideSpec, ...] = Field((), max_length=MOST_GUIDES, description="Of the teacher's family.")
-    heterogeneous: tuple[GuideSpec, ...] = Field((), max_length=MOST_GUIDES, description="Of other families.")
-    extra_guides: tuple[GuideSpec, ...] = Field((), max_length=MOST_GUIDES, description="For `feature` and the like.")
+    homogeneous: tuple[GuideSpec, ...] = Field(
+        default=(), max_length=MOST_GUIDES, description="Of the teacher's family."
+    )
+    heterogeneous: tuple[GuideSpec, ...] = Field(default=(), max_length=MOST_GUIDES, description="Of other families.")
+    extra_guides: tuple[GuideSpec, ...] = Field(
+        default=(), max_length=MOST_GUIDES, description="For `feature` and the like."
+    )
     student: StudentSpec
     min_guide_accuracy: float = Field(
-        0.75, ge=0, le=1, description="The pair accuracy on held-out people that a model from a file must reach."
+        default=0.75,
+        ge=0,
+        le=1,
+        description="The pair accuracy on held-out people that a model from a file must reach.",
     )
     distill: DistillOptions = DistillOptions()
     pretraining: Pretraining = Pretraining()
@@ -75,7 +86,7 @@ class Config(Settings):
                 raise ValueError(f"{count} guides are called {name}: give each its own `name`")
         return self
 
-    @cached_property
+    @property
     def _listed_guides(self) -> list[tuple[Role, GuideSpec]]:
         by_role: dict[Role, tuple[GuideSpec, ...]] = {
             "teacher": (self.teacher,) if self.teacher else (),

@@ -16,17 +16,23 @@ class Optimization(Settings):
 
     unlimited_steps: ClassVar[int | None] = None  # the length when none of the three is given
 
-    steps: PositiveInt | None = Field(None, le=MOST_STEPS, description="The most steps to take.")
-    epochs: PositiveFloat | None = Field(None, le=MOST_STEPS, description="The most passes over the training faces.")
-    batch_size: int = Field(64, ge=2, le=65_536, description="Faces in a step, over all devices.")
-    optimizer: Literal["adam", "sgd", "soap"] = Field("adam", description="`soap` is a second-order Adam.")
-    learning_rate: PositiveFloat | None = Field(None, description="The peak: by default 0.005, or 0.1 for SGD.")
-    schedule: Literal["cosine", "milestones", "constant"] = Field("cosine", description="How the rate falls.")
-    milestones: tuple[PositiveInt, ...] = Field((), description="The steps at which the rate is divided by 10.")
-    warmup: float = Field(0.05, ge=0, lt=1, description="The share of training over which the rate first rises.")
-    momentum: float = Field(0.9, ge=0, lt=1, description="For SGD.")
-    weight_decay: NonNegativeFloat = Field(0.0, description="Each step shrinks kernels by this times the rate.")
-    clip_norm: NonNegativeFloat = Field(5.0, description="The most that the gradient's norm may be; 0 for no limit.")
+    steps: PositiveInt | None = Field(default=None, le=MOST_STEPS, description="The most steps to take.")
+    epochs: PositiveFloat | None = Field(
+        default=None, le=MOST_STEPS, description="The most passes over the training faces."
+    )
+    batch_size: int = Field(default=64, ge=2, le=65_536, description="Faces in a step, over all devices.")
+    optimizer: Literal["adam", "sgd", "soap"] = Field(default="adam", description="`soap` is a second-order Adam.")
+    learning_rate: PositiveFloat | None = Field(default=None, description="The peak: by default 0.005, or 0.1 for SGD.")
+    schedule: Literal["cosine", "milestones", "constant"] = Field(default="cosine", description="How the rate falls.")
+    milestones: tuple[PositiveInt, ...] = Field(default=(), description="The steps at which the rate is divided by 10.")
+    warmup: float = Field(
+        default=0.05, ge=0, lt=1, description="The share of training over which the rate first rises."
+    )
+    momentum: float = Field(default=0.9, ge=0, lt=1, description="For SGD.")
+    weight_decay: NonNegativeFloat = Field(default=0.0, description="Each step shrinks kernels by this times the rate.")
+    clip_norm: NonNegativeFloat = Field(
+        default=5.0, description="The most that the gradient's norm may be; 0 for no limit."
+    )
 
     @model_validator(mode="after")
     def _has_milestones(self) -> Self:
@@ -57,7 +63,7 @@ class Optimization(Settings):
 
 
 class Training(Optimization):
-    stop_loss: float | None = Field(None, description="Also ends once the smoothed loss is this low.")
+    stop_loss: float | None = Field(default=None, description="Also ends once the smoothed loss is this low.")
 
 
 class Pretraining(Optimization):
@@ -65,10 +71,12 @@ class Pretraining(Optimization):
 
     unlimited_steps = 2000
 
-    dataset: str | None = Field(None, min_length=1, description="By default, that of `data.path`.")
-    min_accuracy: float = Field(0.5, ge=0, le=1, description="The top-1 accuracy to reach on held-out images.")
-    rounds: PositiveInt = Field(3, description="How often a network is trained and tested before the run stops.")
-    budget_share: float = Field(0.4, gt=0, lt=1, description="Of the budget, for all first rounds together.")
+    dataset: str | None = Field(default=None, min_length=1, description="By default, that of `data.path`.")
+    min_accuracy: float = Field(default=0.5, ge=0, le=1, description="The top-1 accuracy to reach on held-out images.")
+    rounds: PositiveInt = Field(
+        default=3, description="How often a network is trained and tested before the run stops."
+    )
+    budget_share: float = Field(default=0.4, gt=0, lt=1, description="Of the budget, for all first rounds together.")
 
 
 class AssistantTuning(Optimization):
@@ -76,14 +84,20 @@ class AssistantTuning(Optimization):
 
     unlimited_steps = 200
 
-    steps: int | None = Field(None, ge=0, le=MOST_STEPS, description="The most steps for each; 0 leaves them as cut.")
-    budget_share: float = Field(0.1, gt=0, lt=1, description="Of the budget, for all of them together.")
+    steps: int | None = Field(
+        default=None, ge=0, le=MOST_STEPS, description="The most steps for each; 0 leaves them as cut."
+    )
+    budget_share: float = Field(default=0.1, gt=0, lt=1, description="Of the budget, for all of them together.")
 
 
 class Quantization(Optimization):
     unlimited_steps = 200
 
-    mode: Literal["full", "ranges", "none"] = Field("full", description="What quantisation-aware training updates.")
-    learning_rate: PositiveFloat | None = Field(2e-4, description="The peak.")
-    calibration_faces: PositiveInt = Field(256, le=10_000, description="Training faces that set the INT8 ranges.")
-    budget_share: float = Field(0.06, gt=0, lt=1, description="Of the budget.")
+    mode: Literal["full", "ranges", "none"] = Field(
+        default="full", description="What quantisation-aware training updates."
+    )
+    learning_rate: PositiveFloat | None = Field(default=2e-4, description="The peak.")
+    calibration_faces: PositiveInt = Field(
+        default=256, le=10_000, description="Training faces that set the INT8 ranges."
+    )
+    budget_share: float = Field(default=0.06, gt=0, lt=1, description="Of the budget.")

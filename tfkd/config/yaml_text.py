@@ -8,6 +8,7 @@ import yaml
 from tfkd.errors import TfkdError
 
 LARGEST_BYTES = 100_000
+_CURES = {"\t": "Indent with spaces, not tabs.", "\xa0": "It holds a no-break space; type a plain one."}
 
 
 class _Loader(yaml.SafeLoader):
@@ -33,8 +34,10 @@ def parse_yaml(content: bytes | str, source: str) -> Any:
     try:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        cure = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else "Mend the YAML there."
+        mark = error.problem_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        nearby = (mark.buffer or "")[: (mark.pointer or 0) + 1][-200:] if mark else ""
+        cure = next((cure for sign, cure in _CURES.items() if sign in nearby), "Mend the YAML there.")
         raise TfkdError(f"{source}{line}: {error.problem}. {cure}") from error
     except yaml.reader.ReaderError as error:
         raise TfkdError(f"{source} is not UTF-8 text (at position {error.position}). Save it as UTF-8.") from error

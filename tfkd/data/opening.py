@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,16 +36,16 @@ def open_faces(path: str, detector: str = "yunet") -> FaceSet:
     if records := find_records(location):
         return _open_records(path, RecordFile(records), detector)
     try:
-        return _open_aligned(path, scan(location), 0)
+        return _open_aligned(path, scan(location))
     except _NotAligned:
         crops = cache_folder("aligned") / hashlib.sha256(os.fsencode(f"{location.resolve()} {detector}")).hexdigest()
         counts = prepare_folder(location, crops, detector, prune=True)
     if not counts.written + counts.kept:
         raise TfkdError(f"No face was found in any photo in {path}. Give photos of faces, or 112x112 crops.")
-    return _open_aligned(path, scan(crops), counts.skipped.total())
+    return _open_aligned(path, replace(scan(crops), skipped=counts.skipped))
 
 
-def _open_aligned(name: str, photos: PhotoList, skipped: int) -> FaceSet:
+def _open_aligned(name: str, photos: PhotoList) -> FaceSet:
     index = _readable(photos)
     if not len(index):
         raise TfkdError(f"None of the {len(photos.paths):,} images in {name} can be read. Copy them again.")
@@ -60,7 +61,7 @@ def _open_aligned(name: str, photos: PhotoList, skipped: int) -> FaceSet:
                 return face
         raise TfkdError(f"{path} has changed or gone since the run began. Put it back, and run the same command.")
 
-    skipped += photos.skipped.total() + len(photos.paths) - len(index)
+    skipped = photos.skipped.total() + len(photos.paths) - len(index)
     return FaceSet(name, len(index), read_face, digest.hexdigest(), labels, photos.people, skipped)
 
 

@@ -58,7 +58,7 @@ def split_faces(faces: FaceSet, people: int | None = None, images: int | None = 
         return _split_unlabelled(faces, people)
     random = np.random.default_rng(0)
     sizes = np.bincount(faces.labels)
-    present, candidates = np.count_nonzero(sizes), np.flatnonzero(sizes >= 2)
+    present, candidates = int(np.count_nonzero(sizes)), np.flatnonzero(sizes >= 2)
     people = people or _default_count(min(present, 5 * len(candidates)), MOST_DEFAULT_PEOPLE)
     if len(candidates) < people or present - people < _FEWEST_PEOPLE:
         raise TfkdError(
@@ -92,7 +92,7 @@ def _hold_out_images(
     classes = numbers[labels]
     trained = classes >= 0
     if images is None:
-        images = _default_count(np.count_nonzero(trained), MOST_DEFAULT_IMAGES)
+        images = _default_count(int(trained.sum()), MOST_DEFAULT_IMAGES)
     # People give up one face each before any gives a second, and all keep one.
     givers = random.permutation(np.flatnonzero(sizes >= 2))[:images]
     offered = np.flatnonzero(np.isin(labels, givers))

@@ -47,7 +47,9 @@ def open_sources(run: Run) -> dict[Hashable, Network]:
             if role == "student" or spec.cut or (config.distill.mode == "online" and role != "extra"):
                 _ = source.graph  # it must be trainable
             if source.trained:
-                run.folder.check_input(str(spec.model), source.fingerprint)
+                run.folder.check_input(
+                    f"{spec.model} as {spec.pixels}" if spec.pixels else str(spec.model), source.fingerprint
+                )
     return sources
 
 

@@ -5,15 +5,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tfkd.distill.term import ENSEMBLES
+from tfkd.distill.term import Role
 from tfkd.evaluation.latency import measure_latencies
 from tfkd.evaluation.people import score_people
 from tfkd.evaluation.report_data import AssistantShare, ModelResult, Quantization, Report, TrainingCurve
 from tfkd.runtime.embedder import RUN_MODEL, Embedder, load_embedder, normalise
-from tfkd.training import distillation, quantization
+from tfkd.training import distillation
 from tfkd.training.budget import LATENCY_SECONDS
 from tfkd.training.casting import Cast
-from tfkd.training.context import Run
+from tfkd.training.context import EXPORT_KEY, Run
 from tfkd.training.guide_passes import embed_sample
 from tfkd.training.networks import Network, top1_accuracy
 
@@ -57,7 +57,7 @@ def make_report(run: Run, cast: Cast, exported: bool) -> Report:
     )
 
 
-def _guide_result(run: Run, role: str, network: Network) -> ModelResult:
+def _guide_result(run: Run, role: Role, network: Network) -> ModelResult:
     unseen, validation = run.split.unseen_sample, run.split.validation_sample
     result = ModelResult(
         name=network.name,
@@ -75,7 +75,7 @@ def _student_result(run: Run, student: Network, kind: str, embedder: Embedder, e
     validation = run.split.validation_sample
     result = ModelResult(
         name=f"student, {kind}",
-        role=f"student_{kind.lower()}",
+        role="student_float" if kind == "float" else "student_int8",
         scores=score_people(embeddings, run.split.unseen_sample.labels),
         parameters=student.graph.parameter_count,
         size_bytes=embedder.path.stat().st_size,
@@ -105,7 +105,7 @@ def _shares(cast: Cast, curves: dict[str, list[float]]) -> list[AssistantShare]:
     return [
         AssistantShare(name=network.name, ensemble=role, share=float(np.mean(curves[f"share/{network.name}"])))
         for role, network in cast.guides
-        if role in ENSEMBLES and f"share/{network.name}" in curves
+        if role in ("homogeneous", "heterogeneous") and f"share/{network.name}" in curves
     ]
 
 
@@ -146,7 +146,7 @@ def _details(run: Run) -> dict[str, Any]:
         "faces_per_second": round(seen / training["seconds"], 1) if training["seconds"] else None,
         "minutes": round(run.folder.elapsed / 60, 2),
     }
-    if export := stages.get(quantization.EXPORT_KEY):
+    if export := stages.get(EXPORT_KEY):
         details["exported"] = export["chosen"]
         details |= {f"held-out merit of {key}": round(value, 5) for key, value in export["merits"].items()}
     return details

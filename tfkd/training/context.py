@@ -15,6 +15,7 @@ from tfkd.training.run_folder import RunFolder
 from tfkd.training.workers import Workers
 
 Result = TypeVar("Result")
+EXPORT_KEY = "export"
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
 _LOGGED_BAR_SECONDS = 60
 

@@ -127,8 +127,9 @@ class Distillation:
         search = find_weights(guides, batches, frozen, run.config.seed)
         run.say("Weights found: teacher {:.2f}, homogeneous {:.2f}, heterogeneous {:.2f}".format(*search.weights))
         found = search.to_report()
+        best = search.weights[0], search.weights[1], search.weights[2]
         return WeightSearch(
-            draws=found["draws"], accuracies=found["accuracies"], best=search.weights, best_accuracy=found["accuracy"]
+            draws=found["draws"], accuracies=found["accuracies"], best=best, best_accuracy=found["accuracy"]
         ).model_dump(mode="json")
 
     def _build(self) -> Distiller:

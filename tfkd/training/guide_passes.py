@@ -69,7 +69,10 @@ def _fill(run: Run, networks: Sequence[Network], indices: np.ndarray, view: int)
         for part, faces, kept in _decoded(run, indices, view):
             for (network, cache), lacking in zip(caches, missing[:, part], strict=True):
                 embeddings = np.zeros((len(lacking), network.width), np.float32)  # an unreadable face's stays zero
-                embeddings[kept[lacking[kept]]] = network.embedder.embed(faces[lacking[kept]])
+                if (wanted := lacking[kept]).any():
+                    on_gpu = run.workers.has_gpu and network.parameters is not None
+                    embed = network.embed_with_tensorflow if on_gpu else network.embedder.embed
+                    embeddings[kept[wanted]] = embed(faces[wanted])
                 cache.write(indices[part][lacking], view, embeddings[lacking])
             run.folder.save()
             bar.update(len(indices[part]))

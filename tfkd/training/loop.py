@@ -1,5 +1,6 @@
 """The training loop of every stage: one traced step, a schedule that fits the time left, and checkpoints."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -88,6 +89,9 @@ def train(run: Run, lesson: Lesson) -> tuple[Distiller, Position]:
                     checkpoints.save(values, position)
                 monitor.flush()
                 saved = now
+    # Here, and not whenever the collector runs: in one of its own threads, the input pipeline would wait for itself.
+    del take_step
+    gc.collect()
     return distiller, position
 
 

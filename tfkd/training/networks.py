@@ -47,6 +47,14 @@ class Network:
             write_atomically(path, write_tflite(fold(self.graph)))
         return Embedder(path, RAW_PIXELS)
 
+    @cached_property
+    def embed_with_tensorflow(self) -> Callable[[np.ndarray], np.ndarray]:
+        """For GPUs, which LiteRT does not use."""
+        from tfkd.models.network import to_keras
+
+        model = to_keras(fold(self.graph))
+        return lambda faces: model.predict(faces.astype(np.float32), _FACES_AT_ONCE, verbose=0)
+
     @property
     def as_given(self) -> Embedder:
         """What its size and latency are measured on."""

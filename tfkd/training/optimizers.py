@@ -35,7 +35,7 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def make_optimizer(options: Optimization) -> keras.optimizers.Optimizer:
-    shared = {
+    shared: dict[str, Any] = {
         "learning_rate": options.peak_rate,
         "weight_decay": options.weight_decay or None,
         "global_clipnorm": options.clip_norm or None,

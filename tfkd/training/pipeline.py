@@ -10,8 +10,9 @@ from tfkd.data.splits import Split, split_faces, split_pretraining_faces
 from tfkd.errors import TfkdError
 from tfkd.evaluation.report_data import Report
 from tfkd.files import write_atomically
+from tfkd.runtime.embedder import RUN_MODEL
 from tfkd.training.casting import check_sources, make_cast, open_sources, origins_to_pretrain
-from tfkd.training.context import Run
+from tfkd.training.context import EXPORT_KEY, Run
 from tfkd.training.disk import check_disk
 from tfkd.training.run_folder import RunFolder
 from tfkd.training.workers import Workers
@@ -45,8 +46,10 @@ def _run(config: Config, folder: RunFolder, workers: Workers, export: bool) -> R
     run.synchronise()
     _check_data(run)
     sources = open_sources(run)
+    if not (folder.path / RUN_MODEL).exists():
+        folder.state.stages.pop(EXPORT_KEY, None)
     report_file, reported = folder.path / "report.json", run.finished(_REPORT_KEY)
-    if reported and report_file.exists() and (reported["exported"] or not export):
+    if reported and report_file.exists() and (not export or (reported["exported"] and run.finished(EXPORT_KEY))):
         run.say("This run has finished already")
         return Report.model_validate_json(report_file.read_bytes())
     folder.state.stages.pop(_REPORT_KEY, None)

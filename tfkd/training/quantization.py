@@ -17,13 +17,12 @@ from tfkd.models.graph import Graph
 from tfkd.runtime.embedder import RUN_MODEL, Embedder
 from tfkd.runtime.pixels import RAW_PIXELS
 from tfkd.training import distillation
-from tfkd.training.context import Run
+from tfkd.training.context import EXPORT_KEY, Run
 from tfkd.training.loop import Lesson, checkpoints_of, train
 from tfkd.training.networks import Network
 
 CALIBRATION_KEY = "post-training quantisation"
 QAT_KEY = "quantisation-aware training"
-EXPORT_KEY = "export"
 _QAT_SEED_OFFSET = 2**31  # so that it does not see distillation's first batches again
 
 
@@ -59,8 +58,8 @@ def _train_aware(run: Run, distilled: distillation.Distillation) -> dict[str, An
     options, (distiller, _) = run.config.quantization, distilled.trained
 
     def build() -> Distiller:
-        mode = "full" if options.mode == "full" else "ranges"
-        return distiller.with_student(make_quantization_aware(*_kept(run, CALIBRATION_KEY), mode))
+        assert options.mode != "none"
+        return distiller.with_student(make_quantization_aware(*_kept(run, CALIBRATION_KEY), options.mode))
 
     batches = distilled.batches(options, _QAT_SEED_OFFSET)
     aware, position = train(

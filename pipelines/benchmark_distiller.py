@@ -1,4 +1,4 @@
-"""Times a training step of each method beside the student's step with no guide, taking turns.
+"""Times a step of the assistant method beside the student's step with no guide, taking turns.
 
 python pipelines/benchmark_distiller.py [CLASSES [SAMPLE_RATE]]
 
@@ -23,8 +23,8 @@ from tfkd.models.loading import load_graph
 from tfkd.models.network import to_keras
 from tfkd.training.optimizers import make_optimizer
 
-STUDENT, BATCH_SIZE, TURNS = "mobilefacenet_x0.5", 32, 12
-METHODS: tuple[Method, ...] = ("none", "feature", "adadistill", "assistants")
+STUDENT, BATCH_SIZE, TURNS = "mobilefacenet_x0.25", 32, 20
+METHODS: tuple[Method, ...] = ("none", "assistants")
 CAST: dict[Role, list[int]] = {"teacher": [128], "homogeneous": [128] * 6, "heterogeneous": [512] * 2}
 
 

@@ -19,4 +19,4 @@ student:
 
 cutting: {faces: 256}
 assistant_tuning: {steps: 0}
-training: {steps: 150, batch_size: 32}
+training: {steps: 60, batch_size: 32}

@@ -14,6 +14,7 @@ from tfkd.backend import keras, tf
 from tfkd.distill.distiller import Distiller
 from tfkd.distill.guide import Guide
 from tfkd.distill.settings import DistillSettings
+from tfkd.distill.weights import find_weights
 from tfkd.errors import TfkdError
 
 IMAGES = toys.noise(len(LABELS), WIDTH, seed=3)
@@ -26,7 +27,9 @@ def kernels(cast):
 def test_plain_compile_and_fit_train_only_the_student():
     cast, student = toys.guides(live=True), toys.identity_student()
     before = kernels(cast)
-    model = Distiller(student, cast, DistillSettings(weights="equal"))
+    settings = DistillSettings(method="assistants")
+    search = find_weights(cast, [(toys.noise(len(LABELS), WIDTH), LABELS)], settings)
+    model = Distiller(student, cast, settings, ensemble_weights=search.weights)
     model.compile(keras.optimizers.Adam(0.03))
     history = model.fit(IMAGES, LABELS, batch_size=5, epochs=20, verbose=0).history
 

@@ -54,8 +54,7 @@ class Distiller(keras.Model):
         cast = Cast(guides, settings)
         weights = None if ensemble_weights is None else tuple(map(float, ensemble_weights))
         generator = np.random.default_rng(seed)
-        sample_batches = list(samples)
-        setup = Setup(student, cast, settings, classes, student_centres, weights, sample_batches, generator)
+        setup = Setup(student, cast, settings, classes, student_centres, weights, samples, generator)
         self.student, self.settings, self._setup, self._seed = student, settings, setup, seed
         self._terms = [(name, term, term.build(setup)) for name, term in settings.active_terms.items()]
         self._tapped = keras.Model(student.inputs, [student.output, *setup.taps]) if setup.taps else student
@@ -114,7 +113,8 @@ class Distiller(keras.Model):
         super().compile(optimizer, **options)
         # The optimizer runs inside a branch, where it could not create its variables.
         with self.distribute_strategy.scope():
-            getattr(self.optimizer, "inner_optimizer", self.optimizer).build(self.trainable_variables)
+            inner: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+            inner.build(self.trainable_variables)
 
     def fit(self, *arguments: Any, callbacks: Sequence[keras.callbacks.Callback] | None = None, **options: Any) -> Any:
         return super().fit(*arguments, callbacks=[_ProgressBySteps(), *(callbacks or ())], **options)

@@ -45,7 +45,7 @@ def search_weights(batches: Iterable[tuple[np.ndarray, np.ndarray]], draw_count:
         mixed = draws @ own
         log_loss -= np.log(np.maximum(mixed, np.finfo(np.float32).tiny)).sum(axis=1)
         count += len(labels)
-        contested = (probabilities >= own[:, :, None]).any(axis=0)
+        contested: Any = (probabilities >= own[:, :, None]).any(axis=0)
         contested[np.arange(len(labels)), labels] = False
         correct += (~contested.any(axis=1)).sum()
         for sample in np.flatnonzero(contested.any(axis=1)):

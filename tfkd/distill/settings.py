@@ -45,10 +45,16 @@ Terms = create_model("Terms", __base__=Settings, **_term_fields)
 
 
 class HeadSettings(Settings):
-    kind: Literal["arcface", "cosface"] = Field("arcface", description="Where the margin goes: angle or cosine.")
-    scale: PositiveFloat = Field(64.0, description="What cosines are multiplied by to give logits.")
-    margin: float | None = Field(None, ge=0, le=1, description="By default 0.45 for ArcFace and 0.35 for CosFace.")
-    sample_rate: float = Field(1.0, gt=0, le=1, description="The share of class centres in each step (Partial FC).")
+    kind: Literal["arcface", "cosface"] = Field(
+        default="arcface", description="Where the margin goes: angle or cosine."
+    )
+    scale: PositiveFloat = Field(default=64.0, description="What cosines are multiplied by to give logits.")
+    margin: float | None = Field(
+        default=None, ge=0, le=1, description="By default 0.45 for ArcFace and 0.35 for CosFace."
+    )
+    sample_rate: float = Field(
+        default=1.0, gt=0, le=1, description="The share of class centres in each step (Partial FC)."
+    )
 
     @property
     def effective_margin(self) -> float:
@@ -64,16 +70,18 @@ class Temperatures(Settings):
 class DistillOptions(Settings):
     """Everything but the method."""
 
-    terms: Terms = Field(Terms(), description="Terms to add to the method's, or changes to them.")  # type: ignore[valid-type]
+    terms: Terms = Field(default=Terms(), description="Adds to the method's terms, or changes them.")  # type: ignore[valid-type]
     head: HeadSettings = HeadSettings()
-    temperature: PositiveFloat = Field(4.0, description="What logits are divided by in KL terms.")
-    temperatures: Temperatures = Field(Temperatures(), description="Replaces `temperature` for one source.")
-    fusion: Fusion = Field("distance", description="How an ensemble's members share each sample.")
+    temperature: PositiveFloat = Field(default=4.0, description="What logits are divided by in KL terms.")
+    temperatures: Temperatures = Field(default=Temperatures(), description="Replaces `temperature` for one source.")
+    fusion: Fusion = Field(default="distance", description="How an ensemble's members share each sample.")
     weights: Literal["searched", "equal"] | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = Field(
-        "searched", description="The weights of the teacher, the homogeneous and the heterogeneous ensemble."
+        default="searched", description="The weights of the teacher, the homogeneous and the heterogeneous ensemble."
     )
-    search_draws: PositiveInt = Field(1000, le=100_000, description="How many weights the search tries.")
-    mode: Literal["frozen", "online"] = Field("frozen", description="`online` trains the guides in the same step.")
+    search_draws: PositiveInt = Field(default=1000, le=100_000, description="How many weights the search tries.")
+    mode: Literal["frozen", "online"] = Field(
+        default="frozen", description="`online` trains the guides in the same step."
+    )
 
     @field_validator("weights")
     @classmethod

@@ -1,6 +1,6 @@
 """What a loss term may ask for while a Distiller is being built."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +25,7 @@ class Setup:
     class_count: int | None
     student_centres: np.ndarray | None
     searched_weights: tuple[float, ...] | None
-    samples: list[Any]
+    samples: Iterable[Any]  # read only if there is a projection to fit
     generator: np.random.Generator
     variables: dict[str, tf.Variable] = field(default_factory=dict)
     taps: list[tf.Tensor] = field(default_factory=list)
@@ -104,6 +104,7 @@ class Setup:
     def fit_projections(self, step_of: Callable[[Any], Step]) -> None:
         if not self._projections or not self.samples:
             return
+        self.samples = list(self.samples)  # a successor reads them again
         pairs: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in self._projections}
         for step in map(step_of, self.samples):
             for name, (source, target) in self._projections.items():

@@ -49,9 +49,9 @@ class Term(Settings):
     Such a file imports TensorFlow inside `build` only.
     """
 
-    weight: float = Field(1.0, ge=0, description="What the term is multiplied by; 0 leaves it out.")
-    start: float = Field(0.0, ge=0, lt=1, description="The share of training during which the term is off.")
-    ramp: float = Field(0.0, ge=0, le=1, description="The share of training over which it then rises linearly.")
+    weight: float = Field(default=1.0, ge=0, description="What the term is multiplied by; 0 leaves it out.")
+    start: float = Field(default=0.0, ge=0, lt=1, description="The share of training during which the term is off.")
+    ramp: float = Field(default=0.0, ge=0, le=1, description="The share of training over which it then rises linearly.")
 
     @property
     def needs(self) -> Needs:
@@ -66,7 +66,7 @@ class GuidedTerm(Term):
     """A term that is summed over several guides."""
 
     guides: dict[str, NonNegativeFloat] = Field(
-        {"teacher": 1.0}, description="A weight per guide name, or per role, whose guides share it equally."
+        default={"teacher": 1.0}, description="A weight per guide name, or per role, whose guides share it equally."
     )
 
     @field_validator("guides")

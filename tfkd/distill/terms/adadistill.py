@@ -6,7 +6,7 @@ from tfkd.distill.term import Loss, Needs, Setup, Step, Tensor, Term
 class AdaDistill(Term):
     """Margin softmax against centres that follow the teacher's embeddings (Boutros et al., arXiv 2407.01332)."""
 
-    hard_samples: bool = Field(True, description="Whether samples far from their centre move it further.")
+    hard_samples: bool = Field(default=True, description="Whether samples far from their centre move it further.")
 
     @property
     def needs(self) -> Needs:

@@ -10,7 +10,9 @@ class CrossModal(SPKD):
     To such an encoder all faces look alike, and a student that copied its raw cosines would merge everyone.
     """
 
-    guides: dict[str, NonNegativeFloat] = Field({"extra": 1.0}, description="A weight per encoder's name, or role.")
+    guides: dict[str, NonNegativeFloat] = Field(
+        default={"extra": 1.0}, description="A weight per encoder's name, or role."
+    )
 
     def compared(self, embeddings: Tensor, step: Step) -> Tensor:
         from tfkd.backend import tf

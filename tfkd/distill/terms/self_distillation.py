@@ -11,7 +11,7 @@ class SelfDistillation(Term):
     """The student's embedding supervises its shallower feature maps, each pooled and projected in training only."""
 
     depths: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
-        (0.5, 0.75), min_length=1, description="Which feature maps, as shares of the student's depth."
+        default=(0.5, 0.75), min_length=1, description="Which feature maps, as shares of the student's depth."
     )
 
     @property

@@ -1,5 +1,6 @@
 """What every command shares: flag parsing, help, and errors without a traceback."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -27,6 +28,9 @@ def run_command(
         command(flag_values, flag_values(["tfkd", *arguments])[1:])
     except flags.Error as error:
         sys.exit(f"error: {error}\nSee --help.")
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (TfkdError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -66,7 +66,7 @@ def _evaluate(options: Any, positional: list[str]) -> None:
     from tfkd.evaluation.comparison import compare_models
     from tfkd.evaluation.summary import as_json, print_summary
 
-    models = _load_models(options.model, options.pixels)
+    models = load_models(options.model, options.pixels)
     benchmark = _read_benchmark(kind, options)
     comparison = compare_models(benchmark, models, options.flip, _path(options.groups))
     if options.json:
@@ -107,7 +107,7 @@ def _check(options: Any, positional: list[str]) -> tuple[str, Path | None]:
     return kinds[0], output
 
 
-def _load_models(models: list[str], pixels: list[str]) -> "dict[str, Embedder]":
+def load_models(models: list[str], pixels: list[str]) -> "dict[str, Embedder]":
     """Each model under the shortest name that tells it from the others."""
     from tfkd.runtime.embedder import load_embedder, needs_pixels
 

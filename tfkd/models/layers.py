@@ -17,7 +17,8 @@ class NodeLayer(keras.layers.Layer):
     """Holds a node's weights as variables.
 
     With `relative`, a kernel and its bias are stored in units of their output channel's size. Channels of a network
-    without batch norm differ a thousandfold in size, and one learning rate then suits them all.
+    without batch norm differ a thousandfold in size, and one learning rate then suits them all. Such a network
+    is trained already, so its PReLU slopes stay as they are: their gradients would cost a tenth of each step.
     """
 
     def __init__(self, node: Node, relative: bool = False, **kwargs: Any) -> None:
@@ -43,7 +44,8 @@ class NodeLayer(keras.layers.Layer):
         elif not operations.has_fixed_weights(self.node):
             for key, value in self.node.weights.items():
                 start = _starting_at(value / self.units.get(key, np.float32(1)))
-                self.stored[key] = self.add_weight(key, value.shape, initializer=start)
+                trainable = not (self.relative and key == "slope")
+                self.stored[key] = self.add_weight(key, value.shape, initializer=start, trainable=trainable)
         super().build(input_shape)
 
     def node_weights(self) -> dict[str, Any]:

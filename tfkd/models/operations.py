@@ -1,6 +1,6 @@
 """Each graph operation in TensorFlow, in the form that trains fastest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tfkd.backend import tf
 from tfkd.models.graph import NORM_EPSILON, Node
@@ -82,6 +82,20 @@ def _pad_with(node: Node, x: tf.Tensor, value: float) -> tf.Tensor:
     return tf.pad(x, [[0, 0], [top, bottom], [left, right], [0, 0]], constant_values=value) if any(node.padding) else x
 
 
-def prelu(x: tf.Tensor, slope: tf.Tensor) -> tf.Tensor:
-    positive = tf.nn.relu(x)
-    return positive + slope * (x - positive)
+@tf.custom_gradient
+def prelu(x: tf.Tensor, slope: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]]:
+    """One compiled pass over memory each way, where separate operations make a dozen."""
+
+    def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return _scale_negative(upstream, x, slope), _slope_gradient(upstream, x)
+
+    return _scale_negative(x, x, slope), gradients
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _scale_negative(values: tf.Tensor, x: tf.Tensor, slope: tf.Tensor) -> tf.Tensor:
+    return tf.where(x > 0, values, values * slope)
+
+
+def _slope_gradient(upstream: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.BiasAddGrad(out_backprop=upstream * tf.minimum(x, 0))

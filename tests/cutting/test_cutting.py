@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+
+from tests.cutting import networks
+from tfkd.errors import TfkdError
+from tfkd.mobile import running
+from tfkd.mobile.writer import write_tflite
+from tfkd.models.cutting import cut_to_speedup, cut_to_width
+from tfkd.models.cutting.cropping import crop_input
+from tfkd.models.cutting.selection import greedy_order
+from tfkd.models.cutting.spaces import find_spaces, keep_channels
+from tfkd.models.folding import fold
+from tfkd.models.loading import load_graph
+from tfkd.runtime.embedder import normalise
+from tfkd.runtime.folders import scan
+from tfkd.runtime.photos import read_photo
+
+FACES, OTHER_FACES = networks.random_faces(64), networks.random_faces(16, seed=1)
+SHAPES = [networks.chain, networks.inverted_residuals, networks.iresnet_block]
+
+
+def cosines(first, second, faces=OTHER_FACES):
+    first, second = (normalise(running.embed(write_tflite(fold(graph)), faces)) for graph in (first, second))
+    return (first * second).sum(axis=1)
+
+
+def counted_ms(graphs):
+    """A clock with no noise: a million multiplications a millisecond."""
+    return [
+        sum(np.prod(graph.shapes[n.name][:2]) * n.weights["kernel"].size for n in graph.nodes if "kernel" in n.weights)
+        / 1e6
+        for graph in graphs
+    ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_greedy_order_matches_a_search_by_least_squares(seed):
+    random = np.random.default_rng(seed)
+    inputs = random.standard_normal((2, 200, 7)) @ random.standard_normal((2, 7, 7))
+    kernels = random.standard_normal((2, 7, 3))
+
+    def error(kept):
+        pairs = zip(inputs, inputs @ kernels, strict=True)
+        return sum(np.square(y - x[:, kept] @ np.linalg.lstsq(x[:, kept], y)[0]).sum() for x, y in pairs)
+
+    order, errors = [], [np.square(inputs @ kernels).sum()]
+    for _ in range(7):
+        order.append(min(set(range(7)) - set(order), key=lambda channel: error([*order, channel])))
+        errors.append(error(order))
+
+    ranking = greedy_order(inputs.swapaxes(1, 2) @ inputs, kernels @ kernels.swapaxes(1, 2))
+    assert ranking.order.tolist() == order
+    np.testing.assert_allclose(ranking.damage, errors, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("network", SHAPES)
+def test_redundant_channels_go_at_no_loss(network):
+    graph = network()
+    cut = cut_to_width(graph, FACES, 0.5)
+    assert {cut.shapes[node.name][2] for node in cut.nodes if node.op == "prelu"} == {16}
+    assert cosines(graph, cut).min() > 0.999
+
+
+@pytest.mark.parametrize("network", SHAPES[1:])
+def test_a_residual_block_with_no_channels_is_dropped(network):
+    graph = network()
+    spaces = find_spaces(graph)
+    cut = keep_channels(graph, spaces, {space.name: np.arange(0) for space in spaces if space.bypass})
+    assert [node.op for node in cut.nodes] == ["affine", "conv", "conv"]
+
+
+@pytest.mark.parametrize("margins", [(16, 0, 16, 16), (8, 8, 8, 8), (24, 8, 0, 0)])
+def test_a_crop_leaves_pixels_away_from_the_edge_as_they_were(margins):
+    graph = networks.chain()
+    cropped, windows = crop_input(graph, margins)
+    name = graph.nodes[-2].name
+    rows, columns = windows[name]
+    assert cropped.shapes[name][:2] == (len(rows), len(columns))
+    whole, part = (
+        next(running.trace(each, [name], FACES[:1]))[name].reshape(each.shapes[name]) for each in (graph, cropped)
+    )
+    expected = whole[rows.start : rows.stop, columns.start : columns.stop]
+    np.testing.assert_allclose(part[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-5)
+
+
+def test_a_speedup_is_reached_by_the_cuts_that_cost_nothing():
+    graph = networks.inverted_residuals()
+    (source_ms,) = counted_ms([graph])
+    cut = cut_to_speedup(graph, FACES, 1.25, counted_ms, source_ms)
+    assert counted_ms([cut])[0] <= source_ms / 1.25
+    assert cosines(graph, cut).min() > 0.999
+
+
+def test_a_speedup_out_of_reach_is_refused_with_the_best_one():
+    graph = networks.chain()
+    with pytest.raises(TfkdError, match=r"50 times as fast here: the best was \d\.\d times"):
+        cut_to_speedup(graph, FACES, 50, counted_ms, *counted_ms([graph]))
+
+
+@pytest.mark.parametrize("architecture", ["mobilenet_v3_small_x0.5", "resnet50_x0.125", "iresnet18_x0.125"])
+def test_families_can_be_cropped_and_narrowed_everywhere(architecture):
+    graph, _ = crop_input(fold(load_graph(architecture, embedding_size=16)), (24, 8, 16, 16))
+    spaces = find_spaces(graph)
+    cut = keep_channels(graph, spaces, {space.name: np.arange(space.width // 2) for space in spaces})
+    assert cut.parameter_count < 0.6 * graph.parameter_count
+    assert np.isfinite(running.embed(write_tflite(cut), FACES[:1])).sum() == 16
+
+
+def test_the_stock_mobilefacenet_keeps_its_embedding_space(shared):
+    faces = np.stack([read_photo(path) for path in scan(shared / "data/celeba-aligned").paths[:400:5]])
+    graph = load_graph(shared / "models/mobilefacenet.tflite", "rgb:-1,1")
+    cut = cut_to_width(graph, faces[:64], 0.75)
+    assert cut.parameter_count < 0.8 * graph.parameter_count
+    assert cosines(graph, cut, faces[64:]).mean() > 0.85

@@ -50,13 +50,13 @@ def test_training_mends_bad_ranges_and_moves_only_what_the_mode_allows(mode):
     )
     assert after < 0.6 * before
     assert all(learned[name] != ranges[name] for name in ranges)
-    unchanged = [
-        np.allclose(value, trained[node.name].weights[key], rtol=1e-5)
+    unchanged = {
+        (node.name, key): np.allclose(value, trained[node.name].weights[key], rtol=1e-5)
         for node in graph.nodes
-        if node.op != "affine"
+        if "kernel" in node.weights
         for key, value in node.weights.items()
-    ]
-    assert set(unchanged) == {mode == "ranges"}
+    }
+    assert unchanged == dict.fromkeys(unchanged, mode == "ranges")
     assert all(np.abs(node.weights["slope"]).max() <= 1 for node in trained.nodes if node.op == "prelu")
 
 

@@ -133,4 +133,4 @@ def rounded_slope(slope: np.ndarray) -> np.ndarray:
     if slope.size == 1:
         return np.rint(slope * LEAKY_SLOPE_STEPS) / LEAKY_SLOPE_STEPS
     grid = slope_grid(slope)
-    return (grid.quantize(slope - 1).astype(np.float32) - grid.zero_point) * grid.scale + 1
+    return (grid.quantize(slope - 1).astype(float) - grid.zero_point) * grid.scale + 1

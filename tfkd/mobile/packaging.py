@@ -39,7 +39,7 @@ def describe_tensors() -> bytes:
         name="face",
         description=f"Raw RGB pixels of a face, aligned to the template in {INFO_FILE}.",
         content=table("content", kind=_IMAGE, properties=table("image", color_space=_RGB)),
-        stats=table("stats", max=np.float32([255]), min=np.float32([0])),
+        stats=table("stats", max=np.full(1, 255, np.float32), min=np.zeros(1, np.float32)),
     )
     embedding = table(
         "tensor",

@@ -4,14 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
 from tfkd.backend import keras, tf
 
 # isort: split
 import tensorflow_model_optimization as tfmot  # after the backend, which sets TensorFlow up
 
-from tfkd.mobile.grids import WEIGHT_STEPS, Grid, Plan, Ranges, rounded_slope, slope_grid
+from tfkd.mobile.grids import WEIGHT_STEPS, Grid, Plan, Ranges, rounded_slope
 from tfkd.mobile.lowering import lower
 from tfkd.models.graph import Graph, Node
 from tfkd.models.layers import NodeLayer
@@ -37,10 +35,10 @@ def make_quantization_aware(graph: Graph, ranges: Ranges, mode: Mode) -> keras.M
     def wrap(layer: keras.layers.Layer) -> keras.layers.Layer:
         if not isinstance(layer, NodeLayer):
             return layer.from_config(layer.get_config())
-        node = _with_leaky_slope_rounded(layer.node)
+        node = _with_rounded_slope(layer.node)
         rounds = node.name in plan.owners and node.op not in ALREADY_ROUNDED
         config = _RoundOutput([quantizers[plan.owners[node.name]]] if rounds else [])
-        inner = _RoundedWeights(node, layer.relative, trainable=mode == "full", dtype="float32")
+        inner = _RoundedKernel(node, layer.relative, trainable=mode == "full", dtype="float32")
         return tfmot.quantization.keras.QuantizeWrapperV2(inner, config, name=node.name, dtype="float32")
 
     model = keras.models.clone_model(to_keras(graph), clone_function=wrap)
@@ -57,36 +55,20 @@ def read_back(model: keras.Model) -> tuple[Graph, Ranges]:
     return replace(graph, nodes=nodes), {owner: grid.range() for owner, grid in model.learned_grids.items()}
 
 
-def _with_leaky_slope_rounded(node: Node) -> Node:
-    leaky = node.op == "prelu" and node.weights["slope"].size == 1
-    return node.with_weights(slope=rounded_slope(node.weights["slope"])) if leaky else node
+def _with_rounded_slope(node: Node) -> Node:
+    """Once is enough, since a folded network does not train its slopes."""
+    return node.with_weights(slope=rounded_slope(node.weights["slope"])) if node.op == "prelu" else node
 
 
-class _RoundedWeights(NodeLayer):
-    """Rounds its kernel or slopes as the writer does, and passes their gradients straight through."""
+class _RoundedKernel(NodeLayer):
+    """Rounds its kernel as the writer does, and passes the gradient straight through."""
 
     def apply(self, inputs: Sequence[tf.Tensor], weights: Mapping[str, Any]) -> tf.Tensor:
-        weights = dict(weights)
         if "kernel" in weights:
             kernel = tf.convert_to_tensor(weights["kernel"])
             step = tf.maximum(tf.reduce_max(tf.abs(kernel), list(range(kernel.shape.rank - 1))) / WEIGHT_STEPS, 1e-12)
-            weights["kernel"] = kernel + tf.stop_gradient(tf.math.rint(kernel / step) * step - kernel)
-        elif limits := self._slope_limits():
-            bend = tf.clip_by_value(weights["slope"], *limits) - 1
-            grid = slope_grid(self.node.weights["slope"])
-            weights["slope"] = tf.quantization.fake_quant_with_min_max_args(bend, *grid.range) + 1
+            weights = {**weights, "kernel": kernel + tf.stop_gradient(tf.math.rint(kernel / step) * step - kernel)}
         return super().apply(inputs, weights)
-
-    def to_node(self) -> Node:
-        node, limits = super().to_node(), self._slope_limits()
-        return node.with_weights(slope=np.clip(node.weights["slope"], *limits)) if limits else node
-
-    def _slope_limits(self) -> tuple[float, float] | None:
-        """Slopes that start within [-1, 1] stay there, where the file runs them in two operators."""
-        slope = self.node.weights.get("slope")
-        if slope is None or slope.size == 1:
-            return None
-        return (-1.0, 1.0) if np.abs(slope).max() <= 1 else (float(slope.min()), max(float(slope.max()), 1.0))
 
 
 class _GridQuantizer(tfmot.quantization.keras.quantizers.Quantizer):
@@ -106,10 +88,13 @@ class _GridQuantizer(tfmot.quantization.keras.quantizers.Quantizer):
     def __call__(self, inputs: tf.Tensor, training: bool, weights: Any, **kwargs: Any) -> tf.Tensor:
         if self.log_stretch is None:
             return tf.quantization.fake_quant_with_min_max_args(inputs, *self.grid.range)
-        return _round_to_range(inputs, tf.constant(self.grid.range) * tf.exp(self.log_stretch))
+        return _round_to_range(inputs, self._limits())
+
+    def _limits(self) -> tf.Tensor:
+        return tf.constant(self.grid.range) * tf.exp(self.log_stretch)
 
     def range(self) -> tuple[float, float]:
-        low, high = np.multiply(self.grid.range, np.exp(self.log_stretch)).tolist()
+        low, high = self._limits().numpy().tolist()
         return low, high
 
     def get_config(self) -> dict[str, Any]:

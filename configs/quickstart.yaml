@@ -18,7 +18,7 @@ homogeneous:
   - cut: {width: 0.75}
   - cut: {width: 0.5}
 heterogeneous:
-  - mobilenet_v1_x0.125
+  - mobilenet_v3_small_x0.125
   - mobilenet_v3_small_x0.25
 student:
   cut: {width: 0.25}

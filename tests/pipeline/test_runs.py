@@ -161,3 +161,12 @@ def test_published_recipes_take_a_few_steps(recipe, people, tmp_path):
     assert report.details["steps"] == 3
     assert len(report.models) == len(published.guides) + 2
     assert np.isfinite(report.training[0].series["loss"]).all()
+
+
+@pytest.mark.parametrize("method", ["none", "margin", "spkd"])  # the other four run in other tests
+def test_each_method_gives_an_int8_student(config, tmp_path, method, monkeypatch):
+    monkeypatch.setattr("tfkd.evaluation.report.render_page", lambda *_: "")  # the charts take longer than the run
+    student = {"cut": {"width": 0.5}, "layer_norm": method == "spkd"}
+    report = run(config(method=method, student=student), tmp_path)
+    assert report.models[-1].role == "student_int8"
+    assert report.models[-1].scores.pairs.accuracy.value > 0.9

@@ -84,6 +84,7 @@ def time_search(path: Path, size: int) -> float:
 
 
 def benchmark(options: Any, _: list[str]) -> None:
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     people = dict(list(people_in(folders.scan(options.people)).items())[:PEOPLE])
     enrolled, probes = [own[0] for own in people.values()], [own[-1] for own in people.values()]
     with tempfile.TemporaryDirectory() as temporary:

@@ -45,7 +45,9 @@ def score(options: Any, _: list[str]) -> None:
         enrolments = list(recognizer.enroll_people({name: own[:ENROLLED_PHOTOS] for name, own in known}))
         refused = Counter(problem.reason for person in enrolments for problem in person.refused)
         print(f"Enrolled {sum(bool(person.added) for person in enrolments)} people; refused photos: {dict(refused)}")
-        print(recognizer.identify_cutoff(recognizer.gallery.snapshot()))
+        gallery = recognizer.gallery.snapshot()
+        cutoff = recognizer.identify_cutoff(gallery)
+        print(f"Threshold {cutoff.cosine:.3f}.", cutoff.warning or "")
         answers = list(zip(probes.values(), names_in(recognizer, list(probes)), strict=True))
         right = sum(name in names for name, names in answers)
         wrong = sum(bool(names) and name not in names for name, names in answers)
@@ -53,7 +55,10 @@ def score(options: Any, _: list[str]) -> None:
         named = {photo: names for photo, names in zip(strangers, names_in(recognizer, strangers), strict=True) if names}
         print(f"Strangers' photos: {len(named)} of {len(strangers)} given a name")
         for photo, names in named.items():
-            print(f"  {photo.name}: {', '.join(sorted(names))}")
+            # Another face in the photo may really be an enrolled person's.
+            name, cosine = gallery.search(recognizer.embed(photo))
+            subject = name if cosine > cutoff.cosine else "unknown"
+            print(f"  {photo.name}: {', '.join(sorted(names))}; the most prominent face is {subject}")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def _prepare(options: Any, positional: list[str]) -> None:
         raise TfkdError("Give the two folders as --input PHOTOS --output DIR.")
     from tfkd.runtime.preparation import prepare_folder
 
-    counts = prepare_folder(options.input, options.output, options.detector, prune=options.prune)
+    counts = prepare_folder(options.input, options.output, options.detector, prune=options.prune, processes=True)
     print(f"{counts.written + counts.kept:,} faces in {options.output} ({counts.kept:,} were there already).")
     for reason, count in counts.skipped.most_common():
         print(f"Skipped {count:,}: {reason}")

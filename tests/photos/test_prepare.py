@@ -8,7 +8,9 @@ import pytest
 from tests.photos.pictures import encode
 from tfkd import prepare
 from tfkd.errors import TfkdError
+from tfkd.runtime import parallel
 from tfkd.runtime.faces import FaceReader
+from tfkd.runtime.folders import list_photos
 from tfkd.runtime.photos import read_photo
 from tfkd.runtime.preparation import JOURNAL, prepare_folder
 
@@ -40,6 +42,7 @@ def test_the_command_writes_crops_and_counts_the_rest(photos, tmp_path, capsys):
     for line in ("3 faces", "1: no face", "1: unreadable", "1: too many pixels", "1: not a photo", "Zoë/blank.png"):
         assert line in printed
     assert crops(output) == ["Zoë/A.jpg", "Zoë/a-2.jpg", "loose.jpg"]
+    assert not list_photos(output).skipped
     error = read_photo(output / "loose.jpg") - FaceReader().read(photos / "loose.jpeg").astype(float)
     assert np.abs(error).mean() < 1
 
@@ -81,6 +84,12 @@ def test_the_crop_of_a_moved_or_deleted_photo_stays_until_pruned(photos, tmp_pat
     assert len(crops(output)) == 5
     assert prepare_folder(photos, output, prune=True).orphans == 0
     assert crops(output) == ["Zoe/A.jpg", "Zoe/a-2.jpg"]
+
+
+def test_processes_give_what_threads_give(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "_PHOTOS_WORTH_A_PROCESS", 3)
+    assert prepare_folder(photos, tmp_path / "a", processes=True) == prepare_folder(photos, tmp_path / "b")
+    assert (tmp_path / "a/loose.jpg").read_bytes() == (tmp_path / "b/loose.jpg").read_bytes()
 
 
 def test_an_output_inside_the_input_is_not_read_back(photos):

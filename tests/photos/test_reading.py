@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.photos.pictures import encode, every_kind
 from tfkd.errors import TfkdError
-from tfkd.runtime.folders import NO_PERSON, NOT_A_PHOTO, scan
+from tfkd.runtime.folders import HIDDEN, NO_PERSON, NOT_A_PHOTO, scan
 from tfkd.runtime.photos import OversizedPhoto, UnreadablePhoto, read_photo
 
 Y, X = np.indices((48, 32))
@@ -89,7 +89,7 @@ def test_scan_labels_by_first_subfolder_and_counts_strays(tmp_path):
     found = scan(tmp_path)
     assert [str(path.relative_to(tmp_path)) for path in found.paths] == ["a/1.jpg", "b/2.JPG", "b/trip/1"]
     assert (found.people, found.labels.tolist()) == (["a", "b"], [0, 1, 1])
-    assert found.skipped == {NOT_A_PHOTO: 1, NO_PERSON: 1}
+    assert found.skipped == {NOT_A_PHOTO: 1, NO_PERSON: 1, HIDDEN: 2}
 
 
 def test_scan_of_mostly_loose_photos_has_no_labels(tmp_path, monkeypatch):

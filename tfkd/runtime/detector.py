@@ -21,7 +21,8 @@ SCAN_SCORE = 0.5
 CONFIRM_SCORE = 0.6
 SAME_FACE_OVERLAP = 0.5  # of the smaller box
 COARSEST_SIDE = 160
-FULL_SIZE_SCAN_SIDE = 320
+FULL_SIZE_SCAN_SIDE = 160
+FULL_SIZE_SUBJECT_SIDE = 320  # costs time only when every halved copy has failed
 HALF_SIZE_SCAN_SIDE = 4096
 MAX_LOOKS = 4
 SETTLED_TURN = 3  # degrees
@@ -64,13 +65,13 @@ class Detector:
 
     def find_all(self, photo: Pyramid) -> list[Face]:
         """Every face, largest first."""
-        finds = _distinct(face for level in _levels(photo) for face in self._scan(photo, level))
+        finds = _distinct(face for level in _levels(photo, FULL_SIZE_SCAN_SIDE) for face in self._scan(photo, level))
         faces = _distinct(face for find in finds if (face := self._look_closer(photo, find)))
         return sorted(faces, key=lambda face: -face.size)
 
     def find_subject(self, photo: Pyramid) -> Face | None:
         """The most prominent face in the coarsest copy that shows one."""
-        for level in _levels(photo):
+        for level in _levels(photo, FULL_SIZE_SUBJECT_SIDE):
             for find in sorted(_distinct(self._scan(photo, level)), key=lambda face: -face.prominence(photo)):
                 if face := self._look_closer(photo, find):
                     return face
@@ -118,10 +119,10 @@ def _angle(matrix: np.ndarray) -> float:
     return math.degrees(math.atan2(matrix[0, 1], matrix[0, 0]))
 
 
-def _levels(photo: Pyramid) -> range:
+def _levels(photo: Pyramid, full_size_side: int) -> range:
     """The halved copies to scan, coarsest first. Large photos are not scanned at full size."""
     side = max(photo.height, photo.width)
-    coarsest = finest = (side > FULL_SIZE_SCAN_SIDE) + (side > HALF_SIZE_SCAN_SIDE)
+    coarsest = finest = (side > full_size_side) + (side > HALF_SIZE_SCAN_SIDE)
     while side >> coarsest > COARSEST_SIDE:
         coarsest += 1
     return range(min(coarsest, photo.deepest), finest - 1, -1)

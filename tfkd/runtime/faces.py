@@ -13,8 +13,9 @@ from tfkd.runtime.photos import Photo, UnusablePhoto, describe, read_photo
 class NoFace(UnusablePhoto):
     reason = "no face"
 
-    def __init__(self, photo: Photo) -> None:
-        super().__init__(f"{describe(photo)} shows no face. Use a sharp, upright photo.")
+    @classmethod
+    def in_photo(cls, photo: Photo) -> "NoFace":
+        return cls(f"{describe(photo)} shows no face. Use a sharp, upright photo.")
 
 
 class FaceReader:
@@ -35,5 +36,5 @@ class FaceReader:
         pyramid = Pyramid(rgb)
         subject = self._detector.find_subject(pyramid)
         if subject is None:
-            raise NoFace(photo)
+            raise NoFace.in_photo(photo)
         return pyramid.align(subject.points)

@@ -12,7 +12,9 @@ from tfkd.errors import TfkdError
 from tfkd.runtime.photos import looks_like_photo
 
 NOT_A_PHOTO = "not a photo"
+HIDDEN = "hidden or system file"
 NO_PERSON = "outside every person's folder"
+OWN_PREFIX = ".tfkd-"  # of tfkd's own bookkeeping, which is no stray
 
 _PHOTO_SUFFIXES = (
     ".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".gif",
@@ -44,7 +46,7 @@ def scan(folder: Path | str) -> PhotoList:
 
 
 def list_photos(folder: Path | str, *, without: Path | None = None) -> PhotoList:
-    """Every photo under `folder`, unlabelled. Hidden files and the subfolder `without` are passed over."""
+    """Every photo under `folder`, unlabelled. The subfolder `without` is passed over."""
     root = Path(folder)
     if not root.is_dir():
         raise TfkdError(f"{root} is not a folder. Give a folder of photos.")
@@ -52,7 +54,9 @@ def list_photos(folder: Path | str, *, without: Path | None = None) -> PhotoList
     skipped: Counter[str] = Counter()
     closed = frozenset([_identity(without)] if without and without.exists() else [])
     for path in _walk(root, closed):
-        if path.name.lower().endswith(_PHOTO_SUFFIXES) or looks_like_photo(path):
+        if _is_hidden(path.name):
+            skipped[HIDDEN] += 1
+        elif path.name.lower().endswith(_PHOTO_SUFFIXES) or looks_like_photo(path):
             paths.append(path)
         else:
             skipped[NOT_A_PHOTO] += 1
@@ -78,12 +82,17 @@ def _walk(folder: Path, closed: frozenset[tuple[int, int]]) -> Iterator[Path]:
     if identity in closed:
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-            continue
-        if entry.is_dir():
+        if _is_hidden(entry.name):
+            if not entry.name.startswith(OWN_PREFIX):
+                yield folder / entry.name
+        elif entry.is_dir():
             yield from _walk(folder / entry.name, closed | {identity})
         elif entry.is_file() or not Path(entry).exists():  # a broken link is reported; a pipe would block
             yield folder / entry.name
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def _identity(folder: Path) -> tuple[int, int]:

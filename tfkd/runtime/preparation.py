@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -12,12 +13,12 @@ from filelock import FileLock
 from tfkd.errors import TfkdError
 from tfkd.files import write_atomically
 from tfkd.runtime.faces import FaceReader, NoFace
-from tfkd.runtime.folders import PhotoList, free_stem, list_photos
+from tfkd.runtime.folders import OWN_PREFIX, PhotoList, free_stem, list_photos
 from tfkd.runtime.parallel import map_photos
 from tfkd.runtime.photos import UnusablePhoto, encode_jpeg
 
 FORMAT_VERSION = 1
-JOURNAL = ".tfkd-prepare.sqlite"
+JOURNAL = f"{OWN_PREFIX}prepare.sqlite"
 JPEG_QUALITY = 98
 _PHOTOS_PER_COMMIT = 500
 _SCHEMA = f"""
@@ -47,11 +48,17 @@ class _Job:
 
 
 def prepare_folder(
-    input: Path | str, output: Path | str, detector: str | Path = "yunet", *, prune: bool = False
+    input: Path | str,
+    output: Path | str,
+    detector: str | Path = "yunet",
+    *,
+    prune: bool = False,
+    processes: bool = False,
 ) -> PreparationCounts:
     """Writes the subject of each photo to the same place under `output`, unless an earlier call did.
 
-    `prune` deletes the crops of photos that have since been moved or deleted.
+    `prune` deletes the crops of photos that have since been moved or deleted. `processes` is faster on a large
+    folder, but a script that uses it needs an `if __name__ == "__main__"` guard.
     """
     source, target = Path(input), Path(output)
     if source.resolve().is_relative_to(target.resolve()):
@@ -61,9 +68,9 @@ def prepare_folder(
         raise TfkdError(f"{target} holds files that tfkd.prepare did not write. Choose a new or empty folder.")
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        with FileLock(target / ".lock"), closing(sqlite3.connect(target / JOURNAL)) as journal:
+        with FileLock(target / f"{OWN_PREFIX}prepare.lock"), closing(sqlite3.connect(target / JOURNAL)) as journal:
             _claim(journal, source, target)
-            return _prepare(journal, photos, target, FaceReader(detector), prune)
+            return _prepare(journal, photos, target, detector, prune, processes)
     except sqlite3.Error as error:
         raise TfkdError(f"{target / JOURNAL} cannot be used: {error}. Free some space, or use a new folder.") from error
 
@@ -80,17 +87,15 @@ def _claim(journal: sqlite3.Connection, source: Path, target: Path) -> None:
 
 
 def _prepare(
-    journal: sqlite3.Connection, photos: PhotoList, target: Path, reader: FaceReader, prune: bool
+    journal: sqlite3.Connection, photos: PhotoList, target: Path, detector: str | Path, prune: bool, processes: bool
 ) -> PreparationCounts:
-    def write_crop(job: _Job) -> None:
-        write_atomically(job.crop, encode_jpeg(reader.read(job.photo), JPEG_QUALITY), durable=False)
-
     jobs, problems, orphans = _plan(journal, photos, target)
     while prune and orphans:
         orphans.pop().unlink()
     kept, written = len(photos.paths) - len(jobs) - len(problems), 0
+    results = map_photos(partial(_write_crop, detector), jobs, "Aligning", processes=processes)
     try:
-        for number, (job, problem) in enumerate(zip(jobs, map_photos(write_crop, jobs, "Aligning"), strict=True), 1):
+        for number, (job, problem) in enumerate(zip(jobs, results, strict=True), 1):
             if isinstance(problem, UnusablePhoto):
                 problems[job.photo] = problem.reason
                 job.crop.unlink(missing_ok=True)  # that of the photo as it was before
@@ -103,9 +108,20 @@ def _prepare(
             if number % _PHOTOS_PER_COMMIT == 0:
                 journal.commit()
     finally:
+        results.close()
         journal.commit()
     skipped = photos.skipped + Counter(problems.values())
     return PreparationCounts(written, kept, skipped, dict(sorted(problems.items())), len(orphans))
+
+
+def _write_crop(detector: str | Path, job: _Job) -> None:
+    write_atomically(job.crop, encode_jpeg(_reader(detector).read(job.photo), JPEG_QUALITY), durable=False)
+
+
+@lru_cache(maxsize=1)
+def _reader(detector: str | Path) -> FaceReader:
+    """Each process loads the detector once."""
+    return FaceReader(detector)
 
 
 def _plan(

@@ -140,7 +140,7 @@ class Recognizer:
         pyramid = Pyramid(read_photo(photo))
         subject = self._detector.find_subject(pyramid)
         if subject is None:
-            raise NoFace(photo)
+            raise NoFace.in_photo(photo)
         return self._embed(pyramid, subject)
 
     def embed_people(self, folder: str | Path) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ class NoClearSubject(UnusablePhoto):
 def clear_subject(faces: list[Face], pyramid: Pyramid, photo: Photo) -> Face:
     """The most prominent face, provided that it is large enough and that no other comes near it in size."""
     if not faces:
-        raise NoFace(photo)
+        raise NoFace.in_photo(photo)
     subject = max(faces, key=lambda face: face.prominence(pyramid))
     if subject.size < MIN_FACE_SIZE:
         raise FaceTooSmall(

@@ -36,7 +36,7 @@ def stop_after(monkeypatch):
     return arrange
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
 def test_a_resumed_run_ends_as_an_unbroken_one(config, tmp_path, stop_after, shallow_architectures, optimizer):
     training = {"steps": 8, "optimizer": optimizer}
     settings = config(method="adadistill", student="mobilefacenet", data={"jitter": 0.2}, training=training)

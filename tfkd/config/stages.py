@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from tfkd.distill.term import Settings
 
-DEFAULT_RATES = {"adam": 0.005, "soap": 0.005, "sgd": 0.1}
+DEFAULT_RATES = {"adam": 0.005, "sgd": 0.1}
 MOST_STEPS = 10**12
 
 
@@ -21,7 +21,7 @@ class Optimization(Settings):
         default=None, le=MOST_STEPS, description="The most passes over the training faces."
     )
     batch_size: int = Field(default=64, ge=2, le=65_536, description="Faces in a step, over all devices.")
-    optimizer: Literal["adam", "sgd", "soap"] = Field(default="adam", description="`soap` is a second-order Adam.")
+    optimizer: Literal["adam", "sgd"] = Field(default="adam", description="SGD is for the published recipes.")
     learning_rate: PositiveFloat | None = Field(default=None, description="The peak: by default 0.005, or 0.1 for SGD.")
     schedule: Literal["cosine", "milestones", "constant"] = Field(default="cosine", description="How the rate falls.")
     milestones: tuple[PositiveInt, ...] = Field(default=(), description="The steps at which the rate is divided by 10.")

@@ -8,6 +8,7 @@ from typing import Any
 from tfkd.config.networks import Cut
 from tfkd.evaluation.latency import measure_latencies
 from tfkd.files import cache_folder
+from tfkd.mobile.rewrite import prepare_for_int8
 from tfkd.mobile.running import measure_ms
 from tfkd.models import cutting
 from tfkd.models.graph import Graph
@@ -34,10 +35,12 @@ def cut_network(run: Run, source: Network, cut: Cut, name: str) -> Network:
 def _cut(run: Run, source: Network, cut: Cut) -> Graph:
     graph, faces = source.graph, run.split.training_faces(run.config.cutting.faces)
     if cut.speedup is None:
-        return cutting.cut_to_width(graph, faces, cut.width or 1)
-    original = Embedder(source.as_given.path, source.as_given.pixels, threads=1)
-    (source_ms,) = measure_latencies([original])
-    return cutting.cut_to_speedup(graph, faces, cut.speedup, measure_ms, source_ms)
+        smaller = cutting.cut_to_width(graph, faces, cut.width or 1)
+    else:
+        (source_ms,) = measure_latencies([Embedder(source.as_given.path, source.as_given.pixels, threads=1)], 2.0)
+        smaller = cutting.cut_to_speedup(graph, faces, cut.speedup, measure_ms, source_ms)
+    # With channels of like size, a step of training matters equally to each.
+    return prepare_for_int8(smaller, faces)
 
 
 def cached_cut(run: Run, source: Network, *recipe: object) -> Path:

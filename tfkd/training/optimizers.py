@@ -4,7 +4,6 @@ from typing import Any
 
 from tfkd.backend import keras, tf
 from tfkd.config.stages import Optimization
-from tfkd.training.soap import Soap
 
 _NOT_DECAYED = ["bias", "slope", "gamma", "beta"]
 
@@ -44,6 +43,6 @@ def make_optimizer(options: Optimization) -> keras.optimizers.Optimizer:
     if options.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(momentum=options.momentum, **shared)
     else:
-        optimizer = Soap(**shared) if options.optimizer == "soap" else FusedAdam(epsilon=1e-8, **shared)
+        optimizer = FusedAdam(epsilon=1e-8, **shared)
     optimizer.exclude_from_weight_decay(var_names=_NOT_DECAYED)
     return optimizer

@@ -15,6 +15,8 @@ from tfkd.models.graph import Graph, Node, Padding
 # (top, bottom) and (left, right). The aligned face's brows, chin and cheeks lie inside the widest of them.
 VERTICAL_MARGINS = ((0, 0), (16, 0), (8, 8), (24, 8))
 HORIZONTAL_MARGINS = ((0, 0), (8, 8), (16, 16))
+# Much of what a crop moves is not identity: at equal error, cropped students verify held-out people better.
+CROP_HARM = 0.6
 
 
 @dataclass(frozen=True)
@@ -67,5 +69,5 @@ def measure_crop_damage(graph: Graph, faces: np.ndarray) -> list[Crop]:
         error = embed(crop_input(graph, (top, bottom, left, right))[0], faces) - reference
         area = (1 - (top + bottom) / height) * (1 - (left + right) / width)
         # The refit takes out what is the same for every face.
-        crops.append(Crop((top, bottom, left, right), area, float(error.var(axis=0).sum())))
+        crops.append(Crop((top, bottom, left, right), area, CROP_HARM * float(error.var(axis=0).sum())))
     return crops

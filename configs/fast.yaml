@@ -1,0 +1,20 @@
+# You have a mobile model, and want it twice as fast. The student is cut from it, and learns its embeddings.
+#
+#   python -m tfkd.train --config fast --teacher mobilefacenet.tflite --dataset FACES
+#
+# docs/benchmarks.md has the result. For a model that wants other pixels, add --pixels.
+
+method: feature
+budget_minutes: 40
+
+data:
+  path: faces
+  held_out_images: 0
+  views: 2
+
+teacher: {model: mobilefacenet.tflite, pixels: "rgb:-1,1"}
+student:
+  cut: {speedup: 2.05}  # a little over, since timings vary
+
+training: {batch_size: 32, learning_rate: 0.004, warmup: 0.02, clip_norm: 0}
+quantization: {batch_size: 32, budget_share: 0.03, learning_rate: 0.0001, clip_norm: 0}

@@ -1,0 +1,20 @@
+# You have only face photos. The teacher is OpenCV's SFace, and the student is cut from it.
+#
+#   python -m tfkd.train --config sface_small --dataset FACES
+#
+# docs/benchmarks.md has the result.
+
+method: feature
+budget_minutes: 60
+
+data:
+  path: faces
+  held_out_images: 0
+  views: 2
+
+teacher: sface
+student:
+  cut: {speedup: 5}
+
+training: {batch_size: 32, learning_rate: 0.005, warmup: 0.02, clip_norm: 0}
+quantization: {batch_size: 32, budget_share: 0.03, learning_rate: 0.0001, clip_norm: 0}

@@ -28,7 +28,7 @@ def similarity(points: np.ndarray, target: np.ndarray = TEMPLATE) -> np.ndarray:
 
 def align(rgb: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The published alignment: bilinear, with a black border."""
-    return _warp(rgb, similarity(points), SIZE)
+    return cv2.warpAffine(rgb, similarity(points), (SIZE, SIZE), flags=cv2.INTER_LINEAR)
 
 
 class Pyramid:
@@ -55,7 +55,12 @@ class Pyramid:
         while scale * 2**index < 0.5 and index < self.deepest:
             index += 1
         step, offset = 2**index, (2**index - 1) / 2
-        return _warp(self.level(index), matrix @ [[step, 0, offset], [0, step, offset], [0, 0, 1]], size)
+        to_level = cv2.invertAffineTransform(matrix @ [[step, 0, offset], [0, step, offset], [0, 0, 1]])
+        # On these grids float32 is exact and a detector's rounding is lost, so that a phone gets the same pixels.
+        turn = np.round(to_level[:, :2] * 256) / 256
+        centre = np.round(to_level @ [size / 2, size / 2, 1] * 16) / 16
+        snapped = np.column_stack([turn, centre - turn.sum(axis=1) * size / 2])
+        return cv2.warpAffine(self.level(index), snapped, (size, size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
     def align(self, points: np.ndarray) -> np.ndarray:
         return self.warp(similarity(points), SIZE)
@@ -63,7 +68,3 @@ class Pyramid:
 
 def _complex(points: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(points, np.float64).reshape(-1).view(np.complex128)
-
-
-def _warp(rgb: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
-    return cv2.warpAffine(rgb, matrix, (size, size), flags=cv2.INTER_LINEAR)

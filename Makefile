@@ -14,6 +14,9 @@ test: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
 
+android: $(INSTALLED)
+	$(MAKE) --no-print-directory --file android_demo/no_sdk/Makefile
+
 $(INSTALLED): setup.py $(wildcard requirements/*.txt)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements/pinned.txt uv

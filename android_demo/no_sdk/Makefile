@@ -1,6 +1,7 @@
 # Builds and tests the demo without Google's SDK, on x86-64 Debian. `make android` runs this from the project's folder.
 
-STUDENT ?= runs/quickstart/student.tflite
+SHORT_RUN := runs/quickstart-short
+STUDENT ?= $(firstword $(wildcard runs/quickstart/student.tflite) $(SHORT_RUN)/student.tflite)
 TFKD_MODELS ?= ../shared/models
 PARITY_PEOPLE ?= 12
 DETECTOR := $(wildcard $(TFKD_MODELS)/face_detection_yunet_2023mar.onnx)
@@ -32,7 +33,7 @@ test: $(BUILD)/tfkd-demo.apk $(BUILD)/tests $(TOOLS)/desktop
 	$(ANDROID_JAVA) $(OPENS) -Drobolectric.offline=true -Drobolectric.dependency.dir=$(TOOLS)/robolectric \
 		org.junit.runner.JUnitCore org.tfkd.demo.AppTest \
 		$(patsubst %.java,org.tfkd.core.%,$(notdir $(filter %Test.java,$(call sources,android_demo/core))))
-	$(PYTHON) -m pytest --quiet --capture=no $(HERE)/tests
+	$(PYTHON) -m pytest --quiet --capture=no --tb=short $(HERE)/tests
 	$(if $(DETECTOR),,@echo "$(TFKD_MODELS) has no detector: the APK cannot find faces, and the tests of that were skipped.")
 	@echo "Built $<"
 
@@ -53,8 +54,11 @@ $(TOOLS)/desktop: $(TOOLS)/installed $(HERE)/bionic.c $(HERE)/desktop_runtime.sh
 .tools/debug.keystore: | $(TOOLS)/installed
 	keytool -genkeypair -keystore $@ -storepass android -keyalg RSA -validity 10000 -dname CN=debug 2> /dev/null
 
-runs/quickstart/student.tflite:
-	$(PYTHON) -m tfkd.train --config configs/quickstart.yaml
+# In a folder of its own, since `make demo` would refuse one that holds a run of another config.
+$(SHORT_RUN)/student.tflite:
+	$(PYTHON) -m tfkd.train --config configs/quickstart.yaml --output $(SHORT_RUN) --set budget_minutes= \
+		--set method=feature --set 'homogeneous=[]' --set 'heterogeneous=[]' --set data.views=2 \
+		--set pretraining.steps=60 --set pretraining.min_accuracy=0 --set training.steps=40 --set quantization.steps=0
 
 assets: $(STUDENT)
 	rm -rf $(BUILD)/assets

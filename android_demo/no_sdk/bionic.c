@@ -13,7 +13,10 @@ int *__errno(void) { return &errno; }
 
 size_t __strlen_chk(const char *text, size_t capacity) { return strnlen(text, capacity); }
 
-int __system_property_get(const char *name, char *value) { return *value = 0; }
+/* Without an Android version, the runtime leaves XNNPACK out and is a hundred times slower. */
+int __system_property_get(const char *name, char *value) {
+  return strlen(strcpy(value, strcmp(name, "ro.build.version.sdk") ? "" : "35"));
+}
 
 long sysconf(int name) {
   enum { PAGESIZE = 39, PAGE_SIZE = 40, PROCESSORS_CONFIGURED = 96, PROCESSORS_ONLINE = 97 };

@@ -4,13 +4,16 @@ import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 import static org.robolectric.Shadows.shadowOf;
 
 import android.content.Intent;
 import android.graphics.Bitmap;
 import android.graphics.drawable.BitmapDrawable;
+import android.hardware.camera2.CameraDevice;
 import android.media.ExifInterface;
+import android.net.Uri;
 import android.provider.Settings;
 import android.view.View;
 import android.widget.ListView;
@@ -32,6 +35,7 @@ public class AppTest extends Phone {
         answer("Ada");
         assertSays("Enrolled Ada", camera);
         assertEquals(Arrays.asList("Ada"), film(camera, face));
+        camera.findViewById(R.id.preview).setVisibility(View.INVISIBLE); // Robolectric has no picture for it
         camera.findViewById(R.id.stage).setBackground(new BitmapDrawable(camera.getResources(), face));
         render(camera, "camera");
 
@@ -67,18 +71,22 @@ public class AppTest extends Phone {
     public void theCameraFollowsSwitchingTurningAndPausing() throws Exception {
         ActivityController<CameraActivity> controller = startCamera();
         CameraActivity camera = controller.get();
-        assertEquals(Arrays.asList("front"), openCameras);
+        CameraDevice front = device(camera);
+        assertEquals("front", front.getId());
         assertEquals(Arrays.asList(270, 0, 90, 180), frameDegreesAtEachTurn(camera));
         click(camera, R.id.switch_camera);
-        assertEquals(Arrays.asList("back"), openCameras);
+        assertThrows(IllegalStateException.class, () -> front.createCaptureRequest(CameraDevice.TEMPLATE_PREVIEW));
+        CameraDevice back = device(camera);
+        assertEquals("back", back.getId());
+        film(camera, Drawn.face());
         assertEquals(Arrays.asList(90, 0, 270, 180), frameDegreesAtEachTurn(camera));
         controller.pause();
         settle();
-        assertEquals(Arrays.asList(), openCameras);
+        assertThrows(IllegalStateException.class, () -> back.createCaptureRequest(CameraDevice.TEMPLATE_PREVIEW));
         assertNull(camera.live.lastFrame());
         controller.resume();
         settle();
-        assertEquals(Arrays.asList("back"), openCameras);
+        assertEquals("back", device(camera).getId());
     }
 
     @Test
@@ -96,7 +104,8 @@ public class AppTest extends Phone {
         exif.saveAttributes();
         pick(camera, R.id.enrol_photo, photo);
         answer("Bob");
-        assertEquals(Arrays.asList("Bob"), film(camera, Drawn.face()));
+        assertEquals("{Bob=1}", app.engine.gallery().people().toString());
+        assertEquals(480, Photos.read(app.getContentResolver(), Uri.fromFile(photo)).width());
     }
 
     @Test

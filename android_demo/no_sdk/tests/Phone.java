@@ -12,6 +12,7 @@ import android.graphics.Canvas;
 import android.graphics.ImageFormat;
 import android.graphics.SurfaceTexture;
 import android.hardware.camera2.CameraCharacteristics;
+import android.hardware.camera2.CameraDevice;
 import android.hardware.camera2.CameraManager;
 import android.hardware.display.DisplayManager;
 import android.net.Uri;
@@ -20,6 +21,7 @@ import android.util.Size;
 import android.view.TextureView;
 import android.view.View;
 import android.widget.TextView;
+import dalvik.system.CloseGuard;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileOutputStream;
@@ -52,10 +54,10 @@ public abstract class Phone {
     static final File BUILD = new File(System.getenv("ANDROID_BUILD"));
 
     App app;
-    final List<String> openCameras = new ArrayList<>();
 
     @Before
     public void addCameras() {
+        CloseGuard.setEnabled(false); // the app holds its gallery until its process ends
         app = (App) RuntimeEnvironment.getApplication();
         CameraManager manager = app.getSystemService(CameraManager.class);
         for (String id : new String[] {"back", "front"}) {
@@ -70,17 +72,6 @@ public abstract class Phone {
             shadowOf(traits).set(CameraCharacteristics.SCALER_STREAM_CONFIGURATION_MAP, streams.build());
             shadowOf(manager).addCamera(id, traits);
         }
-        manager.registerAvailabilityCallback(new CameraManager.AvailabilityCallback() {
-            @Override
-            public void onCameraAvailable(String id) {
-                openCameras.remove(id);
-            }
-
-            @Override
-            public void onCameraUnavailable(String id) {
-                openCameras.add(id);
-            }
-        }, null);
     }
 
     @After
@@ -125,6 +116,10 @@ public abstract class Phone {
         app.worker.post(() -> camera.live.show(Drawn.frame(Drawn.turned(picture, 90))));
         settle();
         return camera.<Overlay>findViewById(R.id.overlay).names;
+    }
+
+    static CameraDevice device(CameraActivity camera) {
+        return ReflectionHelpers.getField(ReflectionHelpers.getField(camera, "camera"), "device");
     }
 
     List<Integer> frameDegreesAtEachTurn(CameraActivity camera) {

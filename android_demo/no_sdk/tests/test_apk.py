@@ -37,4 +37,6 @@ def test_it_has_no_invoke_custom(build):
 
 def test_it_asks_only_for_the_camera_and_is_not_backed_up(apk):
     assert re.findall(r"name='(.*)'", output_of("aapt", "dump", "permissions", apk)) == ["android.permission.CAMERA"]
-    assert re.search(r"allowBackup\S*=\(type 0x12\)0x0\n", output_of("aapt", "dump", "xmltree", apk, "AndroidManifest.xml"))
+    assert re.search(
+        r"allowBackup\S*=\(type 0x12\)0x0\n", output_of("aapt", "dump", "xmltree", apk, "AndroidManifest.xml")
+    )

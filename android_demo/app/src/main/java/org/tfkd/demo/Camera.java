@@ -11,6 +11,8 @@ import android.hardware.camera2.CameraManager;
 import android.hardware.camera2.CaptureRequest;
 import android.hardware.camera2.params.StreamConfigurationMap;
 import android.media.ImageReader;
+import android.os.Handler;
+import android.os.Looper;
 import android.util.Size;
 import android.view.Surface;
 import android.view.TextureView;
@@ -21,6 +23,7 @@ final class Camera extends CameraDevice.StateCallback {
     private static final Size FRAME_SIZE = new Size(640, 480);
     private static final Size PREVIEW_SIZE = new Size(1280, 960);
 
+    private final Handler main = new Handler(Looper.getMainLooper());
     private final Screen screen;
     private final TextureView view;
     private final LiveView live;
@@ -44,7 +47,7 @@ final class Camera extends CameraDevice.StateCallback {
             }
             if (chosen != null) {
                 camera = new Camera(screen, view, live, manager, chosen);
-                manager.openCamera(chosen, camera, null);
+                manager.openCamera(chosen, camera, camera.main);
                 return camera;
             }
         } catch (CameraAccessException | IllegalArgumentException | SecurityException error) {
@@ -125,7 +128,7 @@ final class Camera extends CameraDevice.StateCallback {
             return;
         }
         try {
-            device.createCaptureSession(Arrays.asList(preview, reader.getSurface()), new Streaming(), null);
+            device.createCaptureSession(Arrays.asList(preview, reader.getSurface()), new Streaming(), main);
         } catch (CameraAccessException | IllegalStateException | IllegalArgumentException error) {
             giveUp();
         }

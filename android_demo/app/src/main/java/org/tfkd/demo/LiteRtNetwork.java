@@ -62,11 +62,6 @@ final class LiteRtNetwork implements Network {
     }
 
     @Override
-    public int outputIndex(String tensorName) {
-        return interpreter.getOutputIndex(tensorName);
-    }
-
-    @Override
     public FloatBuffer output(int index) {
         return outputs[index];
     }

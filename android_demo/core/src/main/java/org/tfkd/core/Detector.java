@@ -13,8 +13,11 @@ final class Detector implements Closeable {
     private static final double CONFIRM_SCORE = 0.6;
     private static final double SAME_FACE_OVERLAP = 0.5;
     private static final int COARSEST_SIDE = 160;
-    private static final int FULL_SIZE_SCAN_SIDE = 320;
+    private static final int FULL_SIZE_SCAN_SIDE = 160;
     private static final int HALF_SIZE_SCAN_SIDE = 4096;
+    private static final int MAX_LOOKS = 4;
+    private static final double SETTLED_TURN = Math.toRadians(3);
+    private static final double OVERTURN = 1.5;
     private static final int WINDOW = 128;
     private static final double WINDOW_SCALE = 0.8;
 
@@ -71,9 +74,27 @@ final class Detector implements Closeable {
         return faces;
     }
 
-    /** Replaces the face by the weighted mean of the window's anchors. False if the window shows none. */
+    /** The network sees only a third of a head's tilt, so the window is turned ahead of it until none is left. */
     private boolean lookCloser(Pyramid photo, Face face) {
-        photo.warp(toPhoto.fit(face.points, windowTemplate).invert(), window);
+        toPhoto.fit(face.points, windowTemplate).invert();
+        for (int looks = 0; looks < MAX_LOOKS; looks++) {
+            if (!look(photo, face)) {
+                return looks > 0;
+            }
+            double before = toPhoto.angle();
+            toPhoto.fit(face.points, windowTemplate).invert();
+            double turn = Math.IEEEremainder(toPhoto.angle() - before, 2 * Math.PI);
+            if (Math.abs(turn) < SETTLED_TURN) {
+                break;
+            }
+            toPhoto.turnAbout(WINDOW / 2.0, OVERTURN * turn);
+        }
+        return true;
+    }
+
+    /** Replaces the face by the weighted mean of the window's anchors. False if the window shows none. */
+    private boolean look(Pyramid photo, Face face) {
+        photo.warp(toPhoto, window);
         anchors.truncate(0);
         network.detect(window, 1, CONFIRM_SCORE, anchors);
         double total = 0;

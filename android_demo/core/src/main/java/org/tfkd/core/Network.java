@@ -15,8 +15,6 @@ public interface Network extends Closeable {
 
     void run();
 
-    int outputIndex(String tensorName);
-
     /** The same buffer at every call, refilled by `run`. */
     FloatBuffer output(int index);
 

@@ -33,20 +33,26 @@ final class Pyramid {
         RgbImage source = level(index);
         double step = 1 << index;
         double offset = (step - 1) / 2;
-        // In single precision, as OpenCV does it: an INT8 network notices a pixel that rounds the other way.
-        float real = (float) (viewToPhoto.real / step);
-        float imaginary = (float) (viewToPhoto.imaginary / step);
-        float shiftX = (float) ((viewToPhoto.shiftX - offset) / step);
-        float shiftY = (float) ((viewToPhoto.shiftY - offset) / step);
+        // On these grids floats are exact and a detector's rounding is lost, so the pixels are Python's to the last bit.
+        // That matters: an INT8 network turns one pixel that rounds the other way into a cosine of 0.998.
+        double middle = view.width() / 2.0;
+        float real = snap(viewToPhoto.real / step, 256);
+        float imaginary = snap(viewToPhoto.imaginary / step, 256);
+        float centreX = snap((viewToPhoto.x(middle, middle) - offset) / step, 16);
+        float centreY = snap((viewToPhoto.y(middle, middle) - offset) / step, 16);
         for (int row = 0, out = 0; row < view.height(); row++) {
-            double startX = shiftX - row * imaginary;
-            double startY = shiftY + row * real;
+            float down = (float) (row - middle);
             for (int column = 0; column < view.width(); column++, out += 3) {
-                float x = (float) (startX + (double) column * real);
-                float y = (float) (startY + (double) column * imaginary);
+                float across = (float) (column - middle);
+                float x = centreX + across * real - down * imaginary;
+                float y = centreY + across * imaginary + down * real;
                 sample(source, x, y, view.pixels(), out);
             }
         }
+    }
+
+    private static float snap(double value, int stepsPerUnit) {
+        return (float) (Math.rint(value * stepsPerUnit) / stepsPerUnit);
     }
 
     private static void sample(RgbImage source, float x, float y, byte[] into, int out) {

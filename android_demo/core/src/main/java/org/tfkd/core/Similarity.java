@@ -37,6 +37,21 @@ final class Similarity {
         return this;
     }
 
+    /** Turns further, keeping the image of the point (centre, centre) where it is. */
+    void turnAbout(double centre, double radians) {
+        double fixedX = x(centre, centre);
+        double fixedY = y(centre, centre);
+        double turnedReal = real * Math.cos(radians) - imaginary * Math.sin(radians);
+        imaginary = real * Math.sin(radians) + imaginary * Math.cos(radians);
+        real = turnedReal;
+        shiftX += fixedX - x(centre, centre);
+        shiftY += fixedY - y(centre, centre);
+    }
+
+    double angle() {
+        return Math.atan2(imaginary, real);
+    }
+
     double scale() {
         return Math.hypot(real, imaginary);
     }

@@ -8,7 +8,8 @@ import java.util.ArrayList;
 /** One pass of the YuNet face detector (Wu, Peng and Yu, 2023) over one image of any size. */
 final class YuNet implements Closeable {
     private static final int[] STRIDES = {8, 16, 32};
-    private static final String[] HEADS = {"cls_", "obj_", "bbox_", "kps_"};
+    /** The outputs are class scores, object scores, boxes and points, each at every stride in turn. */
+    private static final int HEADS = 4;
     private static final int SIDE_MULTIPLE = 32;
     /** A network is slow to resize, so one is kept for each of the last few sizes: more than a frame needs. */
     private static final int SIZES_KEPT = 8;
@@ -83,7 +84,7 @@ final class YuNet implements Closeable {
         final Network network;
         final int height;
         final int width;
-        final FloatBuffer[][] outputs = new FloatBuffer[STRIDES.length][HEADS.length];
+        final FloatBuffer[][] outputs = new FloatBuffer[STRIDES.length][HEADS];
         private final byte[] black;
 
         Sized(Network network, int height, int width) {
@@ -92,8 +93,8 @@ final class YuNet implements Closeable {
             this.width = width;
             black = new byte[3 * width];
             for (int level = 0; level < STRIDES.length; level++) {
-                for (int head = 0; head < HEADS.length; head++) {
-                    outputs[level][head] = network.output(network.outputIndex(HEADS[head] + STRIDES[level]));
+                for (int head = 0; head < HEADS; head++) {
+                    outputs[level][head] = network.output(head * STRIDES.length + level);
                 }
             }
         }

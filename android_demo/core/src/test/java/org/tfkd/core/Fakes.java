@@ -9,8 +9,6 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.FloatBuffer;
 import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
-import java.util.List;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 import org.junit.function.ThrowingRunnable;
@@ -47,27 +45,24 @@ final class Fakes {
     }
 
     static Network.Source student(float... embedding) {
-        return (height, width) -> new Constant(height, width, Arrays.asList("embedding"), FloatBuffer.wrap(embedding));
+        return (height, width) -> new Constant(height, width, FloatBuffer.wrap(embedding));
     }
 
     /** Sees one upright face of 80 by 96 pixels around (64, 64), in every image that reaches so far. */
     static Network.Source detector() {
         return (height, width) -> {
-            String[] heads = {"cls_", "obj_", "bbox_", "kps_"};
-            String[] names = new String[12];
             FloatBuffer[] outputs = new FloatBuffer[12];
             for (int i = 0; i < 12; i++) {
-                names[i] = heads[i % 4] + (8 << i / 4);
                 outputs[i] = FloatBuffer.allocate(10 * height * width / 64);
             }
             int cell = 2 * (width / 32) + 2;
-            outputs[8].put(cell, 0.9f);
-            outputs[9].put(cell, 0.9f);
-            outputs[10].put(4 * cell + 2, (float) Math.log(80 / 32.0)).put(4 * cell + 3, (float) Math.log(96 / 32.0));
+            outputs[2].put(cell, 0.9f);
+            outputs[5].put(cell, 0.9f);
+            outputs[8].put(4 * cell + 2, (float) Math.log(80 / 32.0)).put(4 * cell + 3, (float) Math.log(96 / 32.0));
             for (int i = 0; i < 10; i++) {
                 outputs[11].put(10 * cell + i, (float) ((TEMPLATE[i] - 56) * 0.8 / 32));
             }
-            return new Constant(height, width, Arrays.asList(names), outputs);
+            return new Constant(height, width, outputs);
         };
     }
 
@@ -78,12 +73,10 @@ final class Fakes {
 
     private static final class Constant implements Network {
         private final ByteBuffer input;
-        private final List<String> names;
         private final FloatBuffer[] outputs;
 
-        Constant(int height, int width, List<String> names, FloatBuffer... outputs) {
+        Constant(int height, int width, FloatBuffer... outputs) {
             input = ByteBuffer.allocate(3 * height * width);
-            this.names = names;
             this.outputs = outputs;
         }
 
@@ -94,11 +87,6 @@ final class Fakes {
 
         @Override
         public void run() {}
-
-        @Override
-        public int outputIndex(String tensorName) {
-            return names.indexOf(tensorName);
-        }
 
         @Override
         public FloatBuffer output(int index) {

@@ -58,7 +58,7 @@ $(TOOLS)/desktop: $(TOOLS)/installed $(HERE)/bionic.c $(HERE)/desktop_runtime.sh
 $(SHORT_RUN)/student.tflite:
 	$(PYTHON) -m tfkd.train --config configs/quickstart.yaml --output $(SHORT_RUN) --set budget_minutes= \
 		--set method=feature --set 'homogeneous=[]' --set 'heterogeneous=[]' --set data.views=2 \
-		--set pretraining.steps=60 --set pretraining.min_accuracy=0 --set training.steps=40 --set quantization.steps=0
+		--set pretraining.steps=60 --set pretraining.min_accuracy=0 --set training.steps=40 --set quantization.steps=5
 
 assets: $(STUDENT)
 	rm -rf $(BUILD)/assets

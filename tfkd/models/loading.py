@@ -8,6 +8,7 @@ from tfkd.errors import TfkdError
 from tfkd.models import families
 from tfkd.models.graph import Graph
 from tfkd.models.importers import NotImportable, import_graph
+from tfkd.models.importers.keras_file import is_keras
 from tfkd.models.importers.values import FACE_SIZE
 from tfkd.runtime import named
 from tfkd.runtime.metadata import read_info
@@ -44,7 +45,7 @@ def _model_file(name: str) -> Path:
         close = difflib.get_close_matches(name, [*families.ARCHITECTURES, *named.NAMED_MODELS], n=1)
         cure = f"Did you mean {close[0]}?" if close else "Give a model file, a run folder, an architecture or sface."
         raise TfkdError(f"There is no model {name}. {cure}")
-    if not path.is_dir() or (path / "saved_model.pb").is_file():
+    if not path.is_dir() or is_keras(path):
         return path
     if not (path / RUN_GRAPH).is_file():
         raise TfkdError(f"{path} holds no {RUN_GRAPH}. Finish that run with tfkd.train, or give a model file.")
@@ -52,6 +53,11 @@ def _model_file(name: str) -> Path:
 
 
 def _import(path: Path, pixels: str | None) -> Graph:
+    if path.suffix.lower() not in (".onnx", ".tflite") and not is_keras(path):
+        raise TfkdError(
+            f"{path} is not a model file that tfkd reads. Give a .tflite, .onnx, .keras or .h5 file, or a SavedModel's "
+            "folder.\nExport a PyTorch model to ONNX first."
+        )
     if path.suffix.lower() == ".tflite" and read_info(path):
         raise NotImportable(
             f"{path} is already an INT8 tfkd file, which cannot be trained or exported again.\n"

@@ -8,6 +8,7 @@ import numpy as np
 from tfkd.errors import TfkdError
 from tfkd.models.folding import fold
 from tfkd.models.graph import INPUT, Graph, Node
+from tfkd.models.importers.keras_file import as_tflite, is_keras
 from tfkd.models.importers.values import NotImportable
 from tfkd.runtime.pixels import Pixels
 
@@ -20,9 +21,13 @@ def import_graph(path: Path, pixels: Pixels, input_size: tuple[int, int] | None 
     `input_size` (height, width) replaces the size that an ONNX file states.
     """
     try:
-        return fold(_taking_raw_pixels(_trace(path, input_size), pixels))
+        with np.errstate(all="ignore"):  # the result is checked below
+            graph = fold(_taking_raw_pixels(_trace(path, input_size), pixels))
     except NotImportable as error:
         raise NotImportable.of(path, str(error)) from error
+    if not all(np.isfinite(weight).all() for node in graph.nodes for weight in node.weights.values()):
+        raise TfkdError(f"{path} has weights that are NaN or infinite. Copy or export it again.")
+    return graph
 
 
 def _trace(path: Path, input_size: tuple[int, int] | None) -> Graph:
@@ -31,11 +36,9 @@ def _trace(path: Path, input_size: tuple[int, int] | None) -> Graph:
         from tfkd.models.importers.onnx_file import trace_onnx
 
         return trace_onnx(path, input_size)
-    if path.suffix.lower() == ".tflite":
-        from tfkd.models.importers.tflite_file import trace_tflite
+    from tfkd.models.importers.tflite_file import trace_tflite
 
-        return trace_tflite(path)
-    raise TfkdError(f"{path} is not a model file. Give a .tflite, .onnx, .keras, .h5 or .npz file, or a SavedModel.")
+    return trace_tflite(as_tflite(path) if is_keras(path) else path)
 
 
 def _taking_raw_pixels(graph: Graph, pixels: Pixels) -> Graph:

@@ -43,7 +43,7 @@ def add(a: Value, b: Value) -> Value:
 
 
 def negate(x: Value) -> Value:
-    return -x if isinstance(x, np.ndarray) else multiply(x, np.array(-1.0))
+    return np.asarray(-x) if isinstance(x, np.ndarray) else multiply(x, np.array(-1.0))
 
 
 def subtract(a: Value, b: Value) -> Value:
@@ -104,10 +104,15 @@ def maximum(a: Value, b: Value) -> Value:
 
 
 def minimum(a: Value, b: Value) -> Value:
+    a, b = _constant_last(a, b)
+    if isinstance(a, Length) and _is_scalar(b, lambda value: value > 0):
+        return a
     return negate(maximum(negate(a), negate(b)))
 
 
 def clip(x: Value, low: float, high: float) -> Value:
+    if isinstance(x, Length) and high > 0:
+        return x
     largest = np.finfo(np.float32).max
     if high >= largest:
         return x if low <= -largest else maximum(x, np.array(low))

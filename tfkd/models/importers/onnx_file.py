@@ -12,14 +12,15 @@ from onnx import helper, numpy_helper
 from tfkd.errors import TfkdError
 from tfkd.models.graph import Graph
 from tfkd.models.importers.onnx_operators import OPERATORS
-from tfkd.models.importers.values import NotImportable, Value, close_trace, open_trace, translating
+from tfkd.models.importers.values import NotImportable, Value, close_trace, constant, open_trace, translating
 
 STANDARD_DOMAINS = ("", "ai.onnx")
+LARGEST_FILLED_CONSTANT = 2**20
 OLDEST_OPSET = 7  # before it, broadcasting followed other rules
-# What exporters compute shapes and weights with. None gives much more data than it takes.
+# What exporters compute shapes and weights with.
 CONSTANT_OPERATORS = {
-    "Add", "Cast", "Concat", "Constant", "DequantizeLinear", "Div", "Floor", "Gather", "Mul", "Neg", "Reciprocal",
-    "Reshape", "Slice", "Sqrt", "Squeeze", "Sub", "Transpose", "Unsqueeze",
+    "Add", "Cast", "Concat", "Constant", "ConstantOfShape", "DequantizeLinear", "Div", "Floor", "Gather", "Mul",
+    "Neg", "Reciprocal", "Reshape", "Slice", "Sqrt", "Squeeze", "Sub", "Transpose", "Unsqueeze",
 }  # fmt: skip
 
 
@@ -76,6 +77,11 @@ def _plain(attribute: Any) -> Any:
 def _evaluate(node: onnx.NodeProto, values: dict[str, Value], opset: int) -> np.ndarray:
     from onnx.reference import ReferenceEvaluator  # slow to import, and most files never need it
 
+    if (
+        node.op_type == "ConstantOfShape"
+        and np.prod(constant(values[node.input[0]]), dtype=float) > LARGEST_FILLED_CONSTANT
+    ):
+        raise ValueError("it fills too large a tensor")
     feeds = {name: values[name] for name in node.input if name}
     untyped = [[helper.make_empty_tensor_value_info(name) for name in names] for names in (feeds, node.output)]
     evaluator = ReferenceEvaluator(helper.make_graph([node], "constant", *untyped), opsets={"": opset})

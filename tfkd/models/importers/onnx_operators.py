@@ -97,7 +97,7 @@ def _gemm(
 ) -> Value:  # fmt: skip
     _require(not transA, "it transposes its input")
     product = arithmetic.affine(spatial.dense(x, constant(matrix).T if transB else constant(matrix)), alpha, 0)
-    return product if bias is None else arithmetic.add(product, constant(bias) * beta)
+    return product if bias is None else arithmetic.add(product, np.asarray(constant(bias) * beta))
 
 
 def _clip(
@@ -175,7 +175,7 @@ def _sum(
     x: Value, given: Value | None = None, /, *, axes: Integers = (), keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Value:
     _require(_axes(given, axes) or not noop_with_empty_axes, "it names no axes")
-    return spatial.total(x, _axes(given, axes))
+    return spatial.total(x, _axes(given, axes), bool(keepdims))
 
 
 def _sum_of_squares(x: Value, given: Value | None = None, /, **attributes: Any) -> Value:

@@ -1,5 +1,6 @@
 """Operations on traced values that mix or move pixels and channels. `order` is "nchw" or "nhwc"."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from tfkd.models.builder import NO_PADDING
 from tfkd.models.graph import Padding
+from tfkd.models.importers.arithmetic import affine
 from tfkd.models.importers.layout import Layout
 from tfkd.models.importers.values import Direction, Length, Padded, Squares, Tensor, Trace, Value, constant, tensor
 
@@ -48,7 +50,9 @@ def repeat(x: Value) -> Length:
     return x
 
 
-def transpose(x: Value, order: Sequence[int]) -> Tensor:
+def transpose(x: Value, order: Sequence[int]) -> Value:
+    if isinstance(x, Padded):
+        return Padded(tensor(transpose(x.tensor, order)), x.padding)
     x = tensor(x)
     return x.laid_out(x.layout.transposed(order))
 
@@ -120,8 +124,10 @@ def mean(x: Value, axes: Sequence[int], keep_axes: bool) -> Tensor:
     return x.then(name, (axis for index, axis in enumerate(x.layout.axes) if keep_axes or index not in reduced))
 
 
-def total(x: Value, axes: Sequence[int]) -> Length:
+def total(x: Value, axes: Sequence[int], keep_axes: bool) -> Value:
     """A sum over `axes`, or over all if there are none."""
+    if isinstance(x, Tensor) and axes:
+        return affine(mean(x, axes, keep_axes), math.prod(x.shape[axis] for axis in axes), 0)
     if not isinstance(x, Squares) or (axes and set("".join(x.layout.axes)) - x.layout.letters(axes) - {"n"}):
         raise ValueError("it is not part of a closing L2 normalisation")
     return Length()
@@ -129,7 +135,7 @@ def total(x: Value, axes: Sequence[int]) -> Length:
 
 def normalise(x: Value, axis: int) -> Direction:
     x = tensor(x)
-    total(Squares(x.layout), [axis])
+    total(Squares(x.layout), [axis], keep_axes=True)
     return Direction(x)
 
 
@@ -169,6 +175,8 @@ def _windows(x: Value, order: str, size: Sequence[int], stride: Pair, rule: Padd
             own += sorted((missing // 2, missing - missing // 2), reverse=rule == "same_lower")
     else:
         own = list(rule)
+    if min(own) < 0 or min(*size, *stride) < 1:
+        raise ValueError("its padding, size or stride is out of range")
     top, bottom, left, right = (int(outer + inner) for outer, inner in zip(added, own, strict=True))
     return x, (top, bottom, left, right)
 

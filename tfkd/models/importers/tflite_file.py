@@ -11,13 +11,14 @@ from tfkd.errors import TfkdError
 from tfkd.models.builder import NO_PADDING
 from tfkd.models.graph import Graph
 from tfkd.models.importers import arithmetic, spatial
-from tfkd.models.importers.values import NotImportable, Value, close_trace, constant, open_trace, translating
+from tfkd.models.importers.values import Length, NotImportable, Value, close_trace, constant, open_trace, translating
 
 OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 DTYPES = {
     getattr(schema.TensorType, name.upper()): np.dtype(name)
     for name in ("float32", "float16", "int32", "int64", "int8", "uint8")
 }
+FLOAT_TYPES = (schema.TensorType.FLOAT32, schema.TensorType.FLOAT16)
 CLIPS = {"RELU": (0, np.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 FUSED_CLIPS = {getattr(schema.ActivationFunctionType, name): CLIPS[name] for name in ("RELU", "RELU6", "RELU_N1_TO_1")}
 EXPONENTS = {"SQUARE": 2.0, "SQRT": 0.5, "RSQRT": -0.5}
@@ -39,7 +40,7 @@ def trace_tflite(path: Path) -> Graph:
         if not schema.Model.ModelBufferHasIdentifier(content, 0):
             raise ValueError("it lacks the TFL3 mark")
         return _trace(schema.ModelT.InitFromPackedBuf(content, 0), content)
-    except (ValueError, LookupError, TypeError, struct.error) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, struct.error) as error:
         raise TfkdError(f"{path} is damaged, or is not a TFLite file: {error}. Copy or download it again.") from error
 
 
@@ -48,7 +49,9 @@ def _trace(model: Any, content: bytes) -> Graph:
     if len(network.inputs) != 1:
         raise NotImportable(f"it has {len(network.inputs)} inputs, not one image")
     image = network.tensors[network.inputs[0]]
-    values: dict[int, Value | None] = {-1: None, network.inputs[0]: open_trace(image.shape.tolist())}
+    stated = image.shape if image.shapeSignature is None else image.shapeSignature
+    pixels = open_trace([size if size > 0 else None for size in stated.tolist()])
+    values: dict[int, Value | None] = {-1: None, network.inputs[0]: pixels}
     for operator in network.operators:
         code = model.operatorCodes[operator.opcodeIndex]
         name = OPERATOR_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "of a newer TFLite")
@@ -83,20 +86,18 @@ def _stored(tensor: Any, buffers: Any, content: bytes) -> np.ndarray:
 
 
 def _is_quantised(tensor: Any) -> bool:
-    return (
-        bool(tensor.quantization) and np.size(tensor.quantization.scale) > 0 and tensor.quantization.scale is not None
-    )
+    return bool(tensor.quantization) and tensor.quantization.scale is not None and len(tensor.quantization.scale) > 0
 
 
 def _check_float(name: str, tensors: list[Any], inputs: list[Any]) -> None:
     """`tensors` are an operator's first input and its outputs."""
-    if name == "SHAPE" or all(isinstance(value, np.ndarray) for value in inputs):
+    if name in ("SHAPE", "EQUAL") or all(isinstance(value, np.ndarray) for value in inputs):
         return
     source, *results = tensors
-    if any(result.type != schema.TensorType.FLOAT32 for result in results) or (
+    if any(result.type not in FLOAT_TYPES for result in results) or (
         _is_quantised(source) and not isinstance(inputs[0], np.ndarray)
     ):
-        raise ValueError("it computes in integers; only float networks are imported")
+        raise ValueError("it does not compute in floats, and only float networks are imported")
 
 
 def _translate(name: str, options: Any, inputs: list[Any]) -> Value:
@@ -122,6 +123,8 @@ def _translate(name: str, options: Any, inputs: list[Any]) -> Value:
                 x if options and options.keepNumDims else spatial.reshape(x, (-1, len(matrix))), matrix
             )
             return arithmetic.add(product, rest[1]) if rest[1:] and rest[1] is not None else product
+        case "BATCH_MATMUL" if not options.adjX:
+            return spatial.dense(x, constant(rest[0]).T if options.adjY else constant(rest[0]))
         case "MAX_POOL_2D":
             return spatial.max_pool(x, "nhwc", (options.filterHeight, options.filterWidth), *_sliding(options))
         case "AVERAGE_POOL_2D":
@@ -130,7 +133,7 @@ def _translate(name: str, options: Any, inputs: list[Any]) -> Value:
         case "MEAN":
             return spatial.mean(x, _integers(rest[0]), bool(options and options.keepDims))
         case "SUM":
-            return spatial.total(x, _integers(rest[0]))
+            return spatial.total(x, _integers(rest[0]), bool(options and options.keepDims))
         case "L2_NORMALIZATION":
             return spatial.normalise(x, -1)
         case "LEAKY_RELU":
@@ -168,6 +171,11 @@ def _translate(name: str, options: Any, inputs: list[Any]) -> Value:
             return spatial.transpose(x, _integers(rest[0]))
         case "TILE" | "BROADCAST_TO":
             return spatial.repeat(x)
+        # tf.norm guards against a length of zero, which no embedding has.
+        case "EQUAL" if isinstance(x, Length) and not constant(rest[0]).any():
+            return np.array(False)
+        case "SELECT" | "SELECT_V2" if isinstance(x, np.ndarray) and not x.any():
+            return rest[1]
         # A free batch size makes a reshape work out its shape with these three.
         case "SHAPE":
             return np.array(spatial.shape_of(x))

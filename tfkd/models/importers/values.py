@@ -34,7 +34,7 @@ class NotImportable(TfkdError):
 def translating(operator: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
         raise NotImportable(f"operator {operator} is not supported: {error}") from error
 
 

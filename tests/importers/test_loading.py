@@ -31,7 +31,8 @@ def test_real_models_match_their_runtimes_and_train(shared, real_faces, file, pi
         embeddings = model(np.float32(faces), training=True)
         loss = tf.reduce_sum(embeddings[0] * embeddings[1])
     assert least_cosine(embeddings, load_embedder(shared / "models" / file, pixels).embed(faces)) > 0.99999
-    assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == graph.parameter_count - 6
+    learned = sum(weight.size for node in graph.nodes if "kernel" in node.weights for weight in node.weights.values())
+    assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == learned
     assert all(np.any(gradient) for gradient in tape.gradient(loss, model.trainable_weights))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from tfkd.errors import TfkdError
 from tfkd.models.builder import GraphBuilder
 from tfkd.models.graph import INPUT, Graph, Padding
+from tfkd.models.importers.keras_file import as_tflite, is_keras
 from tfkd.models.importers.layout import Layout
 
 FACE_SIZE = (112, 112)
@@ -24,9 +25,10 @@ class NotImportable(TfkdError):
 
     @classmethod
     def of(cls, path: Path, reason: str) -> "NotImportable":
+        runnable = f"Its conversion {as_tflite(path)}" if is_keras(path) else "It"
         return cls(
             f"{path} cannot be trained or exported: {reason}.\n"
-            "It can still be evaluated, or be a frozen guide. Otherwise give a float convolutional network."
+            f"{runnable} can still be evaluated, or be a frozen guide. Otherwise give a float convolutional network."
         )
 
 

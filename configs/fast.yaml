@@ -1,8 +1,8 @@
 # You have a mobile model, and want it twice as fast. The student is cut from it, and learns its embeddings.
 #
-#   python -m tfkd.train --config fast --teacher mobilefacenet.tflite --dataset FACES
+#   python -m tfkd.train --config fast --teacher mobilefacenet.tflite --pixels rgb:-1,1 --dataset FACES
 #
-# docs/benchmarks.md has the result. For a model that wants other pixels, add --pixels.
+# docs/benchmarks.md has the result.
 
 method: feature
 budget_minutes: 40

@@ -16,7 +16,7 @@ from tfkd.models.graph import Graph, Node, Padding
 VERTICAL_MARGINS = ((0, 0), (16, 0), (8, 8), (24, 8))
 HORIZONTAL_MARGINS = ((0, 0), (8, 8), (16, 16))
 # Much of what a crop moves is not identity: at equal error, cropped students verify held-out people better.
-CROP_HARM = 0.6
+CROP_HARM = 0.5
 
 
 @dataclass(frozen=True)

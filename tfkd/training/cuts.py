@@ -8,9 +8,10 @@ from typing import Any
 from tfkd.config.networks import Cut
 from tfkd.evaluation.latency import measure_latencies
 from tfkd.files import cache_folder
-from tfkd.mobile.rewrite import prepare_for_int8
+from tfkd.mobile.rewrite import flip_steep_slopes, prepare_for_int8
 from tfkd.mobile.running import measure_ms
 from tfkd.models import cutting
+from tfkd.models.folding import fold
 from tfkd.models.graph import Graph
 from tfkd.runtime.embedder import Embedder
 from tfkd.training.context import Run
@@ -38,7 +39,8 @@ def _cut(run: Run, source: Network, cut: Cut) -> Graph:
         smaller = cutting.cut_to_width(graph, faces, cut.width or 1)
     else:
         (source_ms,) = measure_latencies([Embedder(source.as_given.path, source.as_given.pixels, threads=1)], 2.0)
-        smaller = cutting.cut_to_speedup(graph, faces, cut.speedup, measure_ms, source_ms)
+        # Trial cuts must be timed as they would be exported, and a steep PReLU takes twice the operators.
+        smaller = cutting.cut_to_speedup(flip_steep_slopes(fold(graph)), faces, cut.speedup, measure_ms, source_ms)
     # With channels of like size, a step of training matters equally to each.
     return prepare_for_int8(smaller, faces)
 

@@ -15,8 +15,8 @@ from tfkd.models.graph import Graph, Node, Padding
 # (top, bottom) and (left, right). The aligned face's brows, chin and cheeks lie inside the widest of them.
 VERTICAL_MARGINS = ((0, 0), (16, 0), (8, 8), (24, 8))
 HORIZONTAL_MARGINS = ((0, 0), (8, 8), (16, 16))
-# Much of what a crop moves is not identity: at equal error, cropped students verify held-out people better.
-CROP_HARM = 0.5
+# The refit mends half of a crop's error, and much of the rest is not identity. Set on held-out training people.
+CROP_HARM = 0.3
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,15 @@ def cosines(first, second, faces=OTHER_FACES):
     return (first * second).sum(axis=1)
 
 
-def counted_ms(graphs):
-    """A clock with no noise: a million multiplications a millisecond."""
-    return [
-        sum(np.prod(graph.shapes[n.name][:2]) * n.weights["kernel"].size for n in graph.nodes if "kernel" in n.weights)
-        / 1e6
-        for graph in graphs
-    ]
+def products(graph):
+    return sum(
+        np.prod(graph.shapes[n.name][:2]) * n.weights["kernel"].size for n in graph.nodes if "kernel" in n.weights
+    )
+
+
+def counted_beside(source):
+    """A clock with no noise."""
+    return lambda cuts: [products(cut) / products(source) for cut in cuts]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -85,16 +87,15 @@ def test_a_crop_leaves_pixels_away_from_the_edge_as_they_were(margins):
 
 def test_a_speedup_is_reached_by_the_cuts_that_cost_nothing():
     graph = networks.inverted_residuals()
-    (source_ms,) = counted_ms([graph])
-    cut = cut_to_speedup(graph, FACES, 1.25, counted_ms, source_ms)
-    assert counted_ms([cut])[0] <= source_ms / 1.25
+    cut = cut_to_speedup(graph, FACES, 1.25, counted_beside(graph))
+    assert products(cut) <= products(graph) / 1.25
     assert cosines(graph, cut).min() > 0.999
 
 
 def test_a_speedup_out_of_reach_is_refused_with_the_best_one():
     graph = networks.chain()
     with pytest.raises(TfkdError, match=r"50 times as fast here: the best was \d\.\d times"):
-        cut_to_speedup(graph, FACES, 50, counted_ms, *counted_ms([graph]))
+        cut_to_speedup(graph, FACES, 50, counted_beside(graph))
 
 
 @pytest.mark.parametrize("architecture", ["mobilenet_v3_small_x0.5", "resnet50_x0.125", "iresnet18_x0.125"])

@@ -15,10 +15,12 @@ from tfkd.evaluation.latency import measure_latencies
 from tfkd.mobile.grids import Ranges
 from tfkd.mobile.writer import placeholder_ranges, write_tflite
 from tfkd.models.graph import Graph
-from tfkd.runtime.embedder import load_embedder
+from tfkd.runtime.embedder import Embedder
 from tfkd.runtime.parallel import core_count
 from tfkd.runtime.pixels import RAW_PIXELS
 from tfkd.runtime.quiet import native_logs_silenced
+
+TIMING_SECONDS = 1.5
 
 FACES_PER_TASK = 100
 
@@ -58,10 +60,13 @@ def trace(
         yield {name: values.reshape(-1, values.shape[-1]) for name, values in zip(names, outputs, strict=True)}
 
 
-def measure_ms(graphs: Sequence[Graph], *, int8: bool = True, seconds: float = 0.2) -> list[float]:
-    """Milliseconds per face of each folded graph's file, taking turns for about `seconds` each."""
+def time_beside(source: Embedder, graphs: Sequence[Graph]) -> list[float]:
+    """The latency of each folded graph's INT8 file as a share of `source`'s, all taking turns on one thread."""
+    embedders = [Embedder(source.path, source.pixels, threads=1)]
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{index}.tflite") for index in range(len(graphs))]
-        for path, graph in zip(paths, graphs, strict=True):
-            path.write_bytes(write_tflite(graph, placeholder_ranges(graph) if int8 else None))
-        return measure_latencies([load_embedder(path, str(RAW_PIXELS), threads=1) for path in paths], seconds)
+        for index, graph in enumerate(graphs):
+            path = Path(folder, f"{index}.tflite")
+            path.write_bytes(write_tflite(graph, placeholder_ranges(graph)))
+            embedders.append(Embedder(path, RAW_PIXELS, threads=1))
+        source_ms, *others = measure_latencies(embedders, TIMING_SECONDS / len(embedders))
+    return [ms / source_ms for ms in others]

@@ -1,19 +1,18 @@
 """Cuts the student and assistants out of trained networks. A cut is cached, so runs that compare methods share it."""
 
 import hashlib
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from tfkd.config.networks import Cut
-from tfkd.evaluation.latency import measure_latencies
 from tfkd.files import cache_folder
 from tfkd.mobile.rewrite import flip_steep_slopes, prepare_for_int8
-from tfkd.mobile.running import measure_ms
+from tfkd.mobile.running import time_beside
 from tfkd.models import cutting
 from tfkd.models.folding import fold
 from tfkd.models.graph import Graph
-from tfkd.runtime.embedder import Embedder
 from tfkd.training.context import Run
 from tfkd.training.networks import Network
 
@@ -38,9 +37,10 @@ def _cut(run: Run, source: Network, cut: Cut) -> Graph:
     if cut.speedup is None:
         smaller = cutting.cut_to_width(graph, faces, cut.width or 1)
     else:
-        (source_ms,) = measure_latencies([Embedder(source.as_given.path, source.as_given.pixels, threads=1)], 2.0)
         # Trial cuts must be timed as they would be exported, and a steep PReLU takes twice the operators.
-        smaller = cutting.cut_to_speedup(flip_steep_slopes(fold(graph)), faces, cut.speedup, measure_ms, source_ms)
+        smaller = cutting.cut_to_speedup(
+            flip_steep_slopes(fold(graph)), faces, cut.speedup, partial(time_beside, source.as_given)
+        )
     # With channels of like size, a step of training matters equally to each.
     return prepare_for_int8(smaller, faces)
 

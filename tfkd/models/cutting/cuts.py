@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from tfkd.errors import TfkdError
 from tfkd.models.cutting.cropping import crop_input
 from tfkd.models.cutting.damage import measure_crop_damage, measure_damage
-from tfkd.models.cutting.latency import LatencyModel, MeasureMs, allowed_widths
+from tfkd.models.cutting.latency import LatencyModel, TimeCuts, allowed_widths
 from tfkd.models.cutting.planning import best_plan, ever_narrower
 from tfkd.models.cutting.refit import cut_and_refit
 from tfkd.models.cutting.selection import measure_moments, rank_channels
@@ -37,8 +37,8 @@ def cut_to_width(graph: Graph, faces: np.ndarray, width: float) -> Graph:
 
 
 @one_blas_thread
-def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, measure_ms: MeasureMs, source_ms: float) -> Graph:
-    """The least damaging cut whose INT8 file, as `measure_ms` times it, takes at most `source_ms / speedup`.
+def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: TimeCuts) -> Graph:
+    """The least damaging cut whose INT8 file, as `time_cuts` times it, takes at most `1 / speedup` of the source's time.
 
     It may narrow blocks and trunks, drop residual blocks and crop the input.
     """
@@ -47,24 +47,24 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, measure_ms: 
     moments = measure_moments(graph, spaces, faces)
     rankings = {space.name: rank_channels(space, moments) for space in spaces}
     rankings = measure_damage(graph, spaces, rankings, moments, faces[:DAMAGE_FACES])
-    latency = LatencyModel(graph, spaces, measure_ms)
+    latency = LatencyModel(graph, spaces, time_cuts)
     narrowings = list(ever_narrower(spaces, rankings, latency))
     crops = measure_crop_damage(graph, faces[:DAMAGE_FACES])
 
-    target_ms = source_ms / speedup
-    allowance, reached, fastest_ms = target_ms, [], np.inf
+    target = 1 / speedup
+    allowance, reached, fastest = target, [], np.inf
     for _ in range(TIMING_ROUNDS):  # the model of latency proposes, and a timing corrects it
         plan = best_plan(narrowings, crops, allowance)
         kept = {name: rankings[name].first(count) for name, count in plan.widths.items()}
-        (measured_ms,) = measure_ms([keep_channels(crop_input(graph, plan.margins)[0], spaces, kept)])
-        if measured_ms <= target_ms:
+        (measured,) = time_cuts([keep_channels(crop_input(graph, plan.margins)[0], spaces, kept)])
+        if measured <= target:
             reached.append((plan.damage, plan.margins, kept))
-        fastest_ms = min(fastest_ms, measured_ms)
-        allowance = plan.milliseconds * target_ms / measured_ms * (1 if reached else 0.98)
+        fastest = min(fastest, measured)
+        allowance = plan.time * target / measured * (1 if reached else 0.98)
     if not reached:
         raise TfkdError(
             f"cutting could not make this network {speedup:g} times as fast here: the best was "
-            f"{source_ms / fastest_ms:.1f} times. Ask for less, or start from a smaller network."
+            f"{1 / fastest:.1f} times. Ask for less, or start from a smaller network."
         )
     _, margins, kept = min(reached, key=lambda candidate: candidate[0])
     return cut_and_refit(graph, spaces, kept, margins, faces)

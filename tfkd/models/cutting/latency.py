@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from tfkd.models.cutting.spaces import Space, keep_channels
 from tfkd.models.graph import Graph
 
-MeasureMs = Callable[[Sequence[Graph]], list[float]]
+TimeCuts = Callable[[Sequence[Graph]], list[float]]  # each one's latency, as a share of the source's
 TRIAL_CUTS = 8
 PRODUCTS, FILTER_TAPS, VALUES = range(3)  # kinds of work, each with a price of its own
 
@@ -20,7 +20,7 @@ def allowed_widths(space: Space) -> list[int]:
 
 
 class LatencyModel:
-    def __init__(self, graph: Graph, spaces: list[Space], measure_ms: MeasureMs) -> None:
+    def __init__(self, graph: Graph, spaces: list[Space], time_cuts: TimeCuts) -> None:
         self._names = [space.name for space in spaces]
         # Work is a quadratic form in the widths; the last place stands for every width that is fixed.
         place = {tensor: index for index, space in enumerate(spaces) for tensor in space.tensors}
@@ -42,7 +42,7 @@ class LatencyModel:
         trials += [{s.name: int(random.choice(allowed_widths(s))) for s in spaces} for _ in range(TRIAL_CUTS)]
         cuts = [keep_channels(graph, spaces, {name: np.arange(n) for name, n in trial.items()}) for trial in trials]
         # Three prices from nine noisy timings: each is drawn gently to its usual ratio to a product's.
-        work, timings = np.array([self._amounts(trial) for trial in trials]), np.array(measure_ms(cuts))
+        work, timings = np.array([self._amounts(trial) for trial in trials]), np.array(time_cuts(cuts))
         usual = np.array([1.0, 5.0, 10.0])
         usual *= timings.sum() / (work @ usual).sum()
         pull = 0.05 * timings.mean()
@@ -53,5 +53,5 @@ class LatencyModel:
         vector = np.array([*(widths[name] for name in self._names), 1.0])
         return self._work @ vector @ vector
 
-    def milliseconds(self, widths: Mapping[str, int]) -> float:
+    def time(self, widths: Mapping[str, int]) -> float:
         return float(self._amounts(widths) @ self._prices)

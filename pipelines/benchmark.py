@@ -38,7 +38,7 @@ flags.DEFINE_string("plot", None, "Where to draw speed against accuracy: an .svg
 
 
 def with_float_students(models: dict[str, Embedder], scratch: Path) -> dict[str, Embedder]:
-    rows = {}
+    rows: dict[str, Embedder] = {}
     for name, embedder in models.items():
         if embedder.info and (student := embedder.path.with_name(RUN_GRAPH)).exists():
             float_file = scratch / f"{len(rows)}.tflite"

@@ -34,7 +34,7 @@ FLAGS = flags.FlagValues()
 flags.DEFINE_multi_string(
     "model",
     None,
-    "A .tflite or .onnx file, a run folder, or sface. Repeat to compare, teacher first.",
+    "A .tflite, .onnx or Keras model, a run folder, or sface. Repeat to compare, teacher first.",
     flag_values=FLAGS,
 )
 flags.DEFINE_multi_string(
@@ -109,11 +109,16 @@ def _check(options: Any, positional: list[str]) -> tuple[str, Path | None]:
 
 def load_models(models: list[str], pixels: list[str]) -> "dict[str, Embedder]":
     """Each model under the shortest name that tells it from the others."""
+    from tfkd.models.importers.keras_file import as_tflite, is_keras
     from tfkd.runtime.embedder import load_embedder, needs_pixels
+    from tfkd.runtime.pixels import pixels_needed
 
-    foreign = [place for place, model in enumerate(models) if needs_pixels(model)]
+    files = [str(as_tflite(Path(model))) if is_keras(Path(model)) else model for model in models]
+    foreign = [place for place, file in enumerate(files) if needs_pixels(file)]
+    if foreign and not pixels:
+        raise pixels_needed(models[foreign[0]])
     takers = range(len(models)) if len(pixels) == len(models) else foreign
-    if pixels and foreign and len(pixels) != len(takers):
+    if foreign and len(pixels) != len(takers):
         raise TfkdError(
             f"{len(foreign)} of the models do not say how they want their pixels, but --pixels is given "
             f"{len(pixels)} time(s). Give it once after each of them."
@@ -125,7 +130,9 @@ def load_models(models: list[str], pixels: list[str]) -> "dict[str, Embedder]":
     for place, (model, short_name) in enumerate(zip(models, short_names, strict=True)):
         name = short_name if clashes[short_name] == 1 else model
         # One thread each: the evaluation itself spreads the faces over the cores.
-        loaded[f"{name} ({place + 1})" if name in loaded else name] = load_embedder(model, given.get(place), threads=1)
+        loaded[f"{name} ({place + 1})" if name in loaded else name] = load_embedder(
+            files[place], given.get(place), threads=1
+        )
     return loaded
 
 

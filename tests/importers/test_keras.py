@@ -12,6 +12,7 @@ from tests.importers.running import least_cosine, noise, outputs_of
 from tfkd.backend import keras as keras2
 from tfkd.backend import tf
 from tfkd.errors import TfkdError
+from tfkd.evaluate import load_models
 from tfkd.models.importers import keras_file
 from tfkd.models.importers.keras_conversion import convert
 from tfkd.models.loading import load_graph
@@ -65,6 +66,8 @@ def test_a_file_is_converted_once_and_nothing_beside_it_is_imported(tmp_path, mo
     assert_imports(model, path.name)
     monkeypatch.delattr(keras_file, "_convert")
     assert_imports(model, path)
+    scored = load_models([str(path)], ["rgb:-1,1"])[path.name].embed(noise())
+    assert least_cosine(scored, np.asarray(model(np.float32(noise() / 127.5 - 1)))) > 0.999999
 
 
 @pytest.mark.parametrize("name", ["model.h5", "model.keras"])

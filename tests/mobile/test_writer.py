@@ -4,8 +4,9 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.mobile.graphs import GRAPHS, Sketch, assert_all_int8, cosines, images, operators
 from tfkd.mobile.calibration import measure_ranges
-from tfkd.mobile.running import embed, measure_ms, run
+from tfkd.mobile.running import embed, run, time_beside
 from tfkd.mobile.writer import placeholder_ranges, write_tflite
+from tfkd.runtime.embedder import load_embedder
 
 every_graph = pytest.mark.parametrize("graph", GRAPHS.values(), ids=GRAPHS)
 
@@ -86,8 +87,10 @@ def test_maps_stay_maps():
     assert outputs[0].shape == (16, 16, 5)
 
 
-def test_graphs_can_be_timed_without_calibration():
+def test_graphs_can_be_timed_without_calibration(tmp_path):
     sketch = Sketch(112)
     sketch.conv(8, 3, stride=(8, 8))
-    (milliseconds,) = measure_ms([sketch.embedding()], seconds=0.01)
-    assert milliseconds > 0
+    graph = sketch.embedding()
+    (source := tmp_path / "source.tflite").write_bytes(write_tflite(graph))
+    (share,) = time_beside(load_embedder(source, "rgb:0,255"), [graph])
+    assert share > 0

@@ -70,7 +70,7 @@ class Temperatures(Settings):
 class DistillOptions(Settings):
     """Everything but the method."""
 
-    terms: Terms = Field(default=Terms(), description="Adds to the method's terms, or changes them.")  # type: ignore[valid-type]
+    terms: Terms = Field(default=Terms(), description="Adds to the method's terms, or changes them.")
     head: HeadSettings = HeadSettings()
     temperature: PositiveFloat = Field(default=4.0, description="What logits are divided by in KL terms.")
     temperatures: Temperatures = Field(default=Temperatures(), description="Replaces `temperature` for one source.")

@@ -12,7 +12,7 @@ from tfkd.models.importers.keras_file import is_keras
 from tfkd.models.importers.values import FACE_SIZE
 from tfkd.runtime import named
 from tfkd.runtime.metadata import read_info
-from tfkd.runtime.pixels import COMMON_PIXELS, Pixels
+from tfkd.runtime.pixels import Pixels, pixels_needed
 
 __all__ = ["NotImportable", "load_graph"]
 
@@ -64,7 +64,7 @@ def _import(path: Path, pixels: str | None) -> Graph:
             "Give its run folder, or the float model that it was made from."
         )
     if pixels is None:
-        raise TfkdError(f"{path} does not say how it wants its pixels. Give --pixels:\n{COMMON_PIXELS}.")
+        raise pixels_needed(path)
     return import_graph(path, Pixels.parse(pixels))
 
 

@@ -16,7 +16,7 @@ from tfkd.files import file_sha256
 from tfkd.runtime import named
 from tfkd.runtime.engines import Engine, LiteRtEngine, OnnxEngine
 from tfkd.runtime.metadata import ModelInfo, read_info
-from tfkd.runtime.pixels import COMMON_PIXELS, RAW_PIXELS, Pixels
+from tfkd.runtime.pixels import RAW_PIXELS, Pixels, pixels_needed
 
 FACE_SHAPE = (112, 112, 3)
 RUN_MODEL = "student.tflite"
@@ -145,7 +145,7 @@ def load_embedder(model: str | os.PathLike[str], pixels: str | None = None, thre
     if info := _own_info(path):
         return Embedder(path, RAW_PIXELS, info, threads)
     if pixels is None:
-        raise TfkdError(f"{path} does not say how it wants its pixels. Give --pixels:\n{COMMON_PIXELS}.")
+        raise pixels_needed(path)
     return Embedder(path, Pixels.parse(pixels), None, threads)
 
 

@@ -34,3 +34,7 @@ class Pixels:
 
 
 RAW_PIXELS = Pixels("rgb", 0, 255)
+
+
+def pixels_needed(model: object) -> TfkdError:
+    return TfkdError(f"{model} does not say how it wants its pixels. Give --pixels:\n{COMMON_PIXELS}.")

@@ -38,7 +38,7 @@ def cut_to_width(graph: Graph, faces: np.ndarray, width: float) -> Graph:
 
 @one_blas_thread
 def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: TimeCuts) -> Graph:
-    """The least damaging cut whose INT8 file, as `time_cuts` times it, takes at most `1 / speedup` of the source's time.
+    """The least damaging cut whose INT8 file is `speedup` times as fast as the source, by `time_cuts`.
 
     It may narrow blocks and trunks, drop residual blocks and crop the input.
     """

@@ -76,7 +76,8 @@ def measure_moments(graph: Graph, spaces: list[Space], faces: np.ndarray) -> dic
     random = np.random.default_rng(0)
     sums: dict[str, list[np.ndarray]] = {name: [np.zeros(())] * 4 for name in consumers}
     for start in range(0, len(faces), CHUNK):
-        tensors, taps = {INPUT: tf.constant(faces[start : start + CHUNK], tf.float32)}, {}
+        tensors = {INPUT: tf.constant(faces[start : start + CHUNK], tf.float32)}
+        taps: dict[str, tf.Tensor] = {}
         with tf.GradientTape() as tape:
             tape.watch(tensors[INPUT])
             for node in graph.nodes:

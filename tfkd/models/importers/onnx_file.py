@@ -83,6 +83,6 @@ def _evaluate(node: onnx.NodeProto, values: dict[str, Value], opset: int) -> np.
     ):
         raise ValueError("it fills too large a tensor")
     feeds = {name: values[name] for name in node.input if name}
-    untyped = [[helper.make_empty_tensor_value_info(name) for name in names] for names in (feeds, node.output)]
-    evaluator = ReferenceEvaluator(helper.make_graph([node], "constant", *untyped), opsets={"": opset})
-    return np.asarray(evaluator.run(None, feeds)[0])
+    inputs, outputs = (list(map(helper.make_empty_tensor_value_info, names)) for names in (feeds, node.output))
+    evaluator = ReferenceEvaluator(helper.make_graph([node], "constant", inputs, outputs), opsets={"": opset})
+    return np.asarray(next(iter(evaluator.run(None, feeds))))

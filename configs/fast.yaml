@@ -2,10 +2,10 @@
 #
 #   python -m tfkd.train --config fast --teacher mobilefacenet.tflite --pixels rgb:-1,1 --dataset FACES
 #
-# docs/benchmarks.md has the result.
+# docs/benchmarks.md has the result for a budget of 40 minutes.
 
 method: feature
-budget_minutes: 40
+budget_minutes: 60
 
 data:
   path: faces

@@ -2,7 +2,7 @@
 #
 #   python -m tfkd.train --config sface_small --dataset FACES
 #
-# docs/benchmarks.md has the result.
+# It has not been run in full, so it has no result yet.
 
 method: feature
 budget_minutes: 60

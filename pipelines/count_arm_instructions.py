@@ -82,7 +82,7 @@ def agreement(arm: np.ndarray, x86: np.ndarray) -> str:
 def count(options: Any, _: list[str]) -> None:
     models = [load_embedder(options.model), *(load_embedder(peer, options.pixels) for peer in options.peer)]
     photos, reader = scan(Path(options.faces)), FaceReader()
-    faces = np.stack([reader.read(photos.root / path) for path in photos.paths[:STUDENT_RUNS]])
+    faces = np.stack([reader.read(path) for path in photos.paths[:STUDENT_RUNS]])
     runs = [len(faces), *[PEER_RUNS] * len(options.peer)]
     tools = install_arm_tools()
     print("| Processor | Model | Million instructions per face | Times the student's | Output against x86 |")

@@ -69,7 +69,7 @@ class NodeLayer(keras.layers.Layer):
         return tf.TensorShape([shapes[0][0], *self.node.output_shape(*(tuple(shape[1:]) for shape in shapes))])
 
     def to_node(self) -> Node:
-        return self.node.with_weights(**{key: np.array(value) for key, value in self.node_weights().items()})
+        return self.node.with_weights(**{key: tf.identity(value).numpy() for key, value in self.node_weights().items()})
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "node": replace(self.node), "relative": self.relative}

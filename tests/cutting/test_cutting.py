@@ -7,6 +7,7 @@ from tfkd.mobile import running
 from tfkd.mobile.writer import write_tflite
 from tfkd.models.cutting import cut_to_speedup, cut_to_width
 from tfkd.models.cutting.cropping import crop_input
+from tfkd.models.cutting.refit import NOISE_FLOOR, _recovery
 from tfkd.models.cutting.selection import greedy_order
 from tfkd.models.cutting.spaces import find_spaces, keep_channels
 from tfkd.models.folding import fold
@@ -113,3 +114,11 @@ def test_the_stock_mobilefacenet_keeps_its_embedding_space(shared):
     cut = cut_to_width(graph, faces[:64], 0.75)
     assert cut.parameter_count < 0.8 * graph.parameter_count
     assert cosines(graph, cut, faces[64:]).mean() > 0.85
+
+
+def test_the_refit_does_not_lean_on_a_channel_too_faint_for_int8():
+    wanted = np.random.default_rng(0).standard_normal((5000, 5)).astype(np.float32)
+    wanted[:, 3] = 1e-3 * wanted[:, 4]  # so the lost channel could be had from this one, times 1,000
+    recovery = _recovery(wanted[:, :4], wanted, own=np.arange(4))
+    np.testing.assert_allclose(recovery[:, :4], np.eye(4), atol=1e-3)
+    assert recovery[3, 4] == pytest.approx(1e-3 / (1e-6 + NOISE_FLOOR), rel=0.1)

@@ -12,6 +12,8 @@ from tfkd.models.graph import Graph, Node, Padding
 
 MOST_ROWS = 60_000
 RIDGE = 1e-4
+# Of the median variance. A fainter channel would drown in INT8 rounding, so the refit must not lean on it.
+NOISE_FLOOR = 3e-3
 
 
 def cut_and_refit(graph: Graph, spaces: list[Space], kept: Kept, margins: Padding, faces: np.ndarray) -> Graph:
@@ -68,7 +70,7 @@ def _recovery(have: np.ndarray, wanted: np.ndarray, own: np.ndarray) -> np.ndarr
     covariance = (have.T @ have).astype(np.float64)
     variance = np.diag(covariance)
     scarcity = min(len(own) / len(have), 1) ** 2
-    ridge = np.diag((RIDGE + scarcity) * variance + 1e-9 * variance.mean() + 1e-30)
+    ridge = np.diag((RIDGE + scarcity) * variance + NOISE_FLOOR * np.median(variance) + 1e-9 * variance.mean() + 1e-30)
     prior = np.eye(wanted.shape[1])[own]
     return np.linalg.solve(covariance + ridge, have.T @ wanted + ridge @ prior).astype(np.float32)
 

@@ -10,7 +10,7 @@ budget_minutes: 60
 data:
   path: faces
   held_out_images: 0
-  views: 2
+  views: 4
 
 teacher: {model: mobilefacenet.tflite, pixels: "rgb:-1,1"}
 student:

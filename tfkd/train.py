@@ -5,6 +5,7 @@ python -m tfkd.train --config FILE_OR_PRESET [--output DIR] [--set key=value]...
 """
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from absl import flags
 
 from tfkd.cli import run_command
 from tfkd.errors import TfkdError
+
+_MOST_LANES = 8  # a batch of 32 fills no more
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("config", None, "A YAML file, or a preset such as quickstart or fast.", flag_values=FLAGS)
@@ -52,8 +55,11 @@ def _train(options: Any, positional: list[str]) -> None:
     output = Path(options.output).expanduser() if options.output else _default_output(options.config, changes)
 
     from tfkd.evaluation.summary import print_summary
+    from tfkd.runtime.parallel import OPERATOR_THREADS, core_count
     from tfkd.training import run
 
+    if config.trains_only_cuts and core_count() <= _MOST_LANES:
+        os.environ.setdefault(OPERATOR_THREADS, "1")  # so that each core gets a lane of the batch instead
     print_summary(run(config, output))
     print(f"\nThe INT8 student is {output / 'student.tflite'}, and its report {output / 'report.html'}.")
 

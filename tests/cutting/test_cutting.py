@@ -8,7 +8,8 @@ from tfkd.mobile.writer import write_tflite
 from tfkd.models.cutting import cut_to_speedup, cut_to_width
 from tfkd.models.cutting.cropping import crop_input
 from tfkd.models.cutting.refit import NOISE_FLOOR, _recovery
-from tfkd.models.cutting.selection import greedy_order
+from tfkd.models.cutting.rotation import rotate_trunks
+from tfkd.models.cutting.selection import greedy_order, measure_moments
 from tfkd.models.cutting.spaces import find_spaces, keep_channels
 from tfkd.models.folding import fold
 from tfkd.models.loading import load_graph
@@ -122,3 +123,18 @@ def test_the_refit_does_not_lean_on_a_channel_too_faint_for_int8():
     recovery = _recovery(wanted[:, :4], wanted, own=np.arange(4))
     np.testing.assert_allclose(recovery[:, :4], np.eye(4), atol=1e-3)
     assert recovery[3, 4] == pytest.approx(1e-3 / (1e-6 + NOISE_FLOOR), rel=0.1)
+
+
+def test_rotated_trunks_compute_the_same_with_uncorrelated_channels():
+    graph = networks.inverted_residuals()
+    spaces = find_spaces(graph)
+    (trunk,) = (space for space in spaces if space.is_linear)
+    rotated, predicted = rotate_trunks(graph, spaces, measure_moments(graph, spaces, FACES))
+    assert cosines(graph, rotated).min() > 0.99999
+    measured = measure_moments(rotated, find_spaces(rotated), FACES)
+    covariance = np.mean([measured[node.name].covariance for node in trunk.consumers], axis=0)
+    sensitivity = np.sum([measured[node.name].sensitivity for node in trunk.consumers], axis=0)
+    np.testing.assert_allclose(covariance, np.eye(8), atol=0.01)
+    np.testing.assert_allclose(sensitivity, np.diag(np.diag(sensitivity)), atol=1e-3 * sensitivity.max())
+    for node in trunk.consumers:
+        np.testing.assert_allclose(predicted[node.name].mean, measured[node.name].mean, atol=1e-3)

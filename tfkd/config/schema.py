@@ -113,6 +113,12 @@ class Config(Settings):
         return student.is_architecture and (wanted or student.cut is not None)
 
     @property
+    def trains_only_cuts(self) -> bool:
+        """Then nothing that is trained has batch norm."""
+        pretrains = any(spec.is_architecture for _, spec in (*self.guides, ("student", self.student_spec)))
+        return self.student.cut is not None and not pretrains and self.distill.mode == "frozen"
+
+    @property
     def distill_settings(self) -> DistillSettings:
         """The method's settings, with each guide's `weight` in the feature term unless that lists its own guides."""
         settings = self.distill.for_method(self.method)

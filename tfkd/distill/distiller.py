@@ -10,12 +10,14 @@ from tfkd.backend import keras, tf
 from tfkd.distill.batch import Batch
 from tfkd.distill.cast import Cast
 from tfkd.distill.guide import Guide
+from tfkd.distill.lanes import run_in_lanes
 from tfkd.distill.sampling import ClassSample
 from tfkd.distill.settings import DistillSettings
 from tfkd.distill.setup import Setup
 from tfkd.distill.step import Step
 from tfkd.distill.term import ENSEMBLES, SOURCES, Term
 from tfkd.distill.update import apply_or_undo
+from tfkd.models.network import is_stateless
 
 
 class Distiller(keras.Model):
@@ -162,7 +164,7 @@ class Distiller(keras.Model):
             return ClassSample.draw(labels, setup.classes, rate, seed)
 
         samples_classes = training and rate < 1 and self.settings.needs.labels
-        outputs = tf.nest.flatten(self._tapped(batch.images, training=training))
+        outputs = run_in_lanes(self._tapped, batch.images, training, stateless=is_stateless(self.student))
         draw = draw_classes if samples_classes else None
         return Step(batch, outputs, setup.cast, self.settings, setup.variables, draw, training)
 

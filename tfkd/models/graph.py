@@ -129,6 +129,10 @@ class Graph:
         return self.shapes[self.outputs[0]][2]
 
     @property
+    def has_batch_norm(self) -> bool:
+        return any(node.op == "batch_norm" for node in self.nodes)
+
+    @property
     def parameter_count(self) -> int:
         return sum(weight.size for node in self.nodes for weight in node.weights.values())
 

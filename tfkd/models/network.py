@@ -9,12 +9,11 @@ from tfkd.models.layers import NodeLayer
 
 def to_keras(graph: Graph, name: str = "network") -> keras.Model:
     """Raw RGB pixels to embeddings `[n, width]`; other outputs stay maps. Each layer bears its node's name."""
-    relative = all(node.op != "batch_norm" for node in graph.nodes)
     pixels = keras.Input(graph.input_shape, name=INPUT)
     tensors = {INPUT: pixels}
     for node in graph.nodes:
         inputs = [tensors[source] for source in node.inputs]
-        tensors[node.name] = NodeLayer(node, relative)(inputs if len(inputs) > 1 else inputs[0])
+        tensors[node.name] = NodeLayer(node, not graph.has_batch_norm)(inputs if len(inputs) > 1 else inputs[0])
     outputs = [
         keras.layers.Flatten(name=f"{output}_flat", dtype="float32")(tensors[output])
         if graph.shapes[output][:2] == (1, 1)
@@ -30,3 +29,8 @@ def to_graph(model: keras.Model) -> Graph:
     """The graph that `to_keras` was given, with the model's present weights."""
     graph: Graph = model.source_graph
     return replace(graph, nodes=tuple(model.get_layer(node.name).to_node() for node in graph.nodes))
+
+
+def is_stateless(model: keras.Model) -> bool:
+    """Whether it is known to treat each face on its own, in training too."""
+    return hasattr(model, "source_graph") and not model.source_graph.has_batch_norm

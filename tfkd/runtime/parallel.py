@@ -16,6 +16,7 @@ from tfkd.runtime.photos import UnusablePhoto
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+OPERATOR_THREADS = "TF_NUM_INTRAOP_THREADS"  # TensorFlow reads it once, when it starts
 _PHOTOS_PER_MESSAGE = 16
 _PHOTOS_WORTH_A_PROCESS = 250
 

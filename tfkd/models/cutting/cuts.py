@@ -9,6 +9,7 @@ from tfkd.models.cutting.damage import measure_crop_damage, measure_damage
 from tfkd.models.cutting.latency import LatencyModel, TimeCuts, allowed_widths
 from tfkd.models.cutting.planning import best_plan, ever_narrower
 from tfkd.models.cutting.refit import cut_and_refit
+from tfkd.models.cutting.rotation import rotate_trunks
 from tfkd.models.cutting.selection import measure_moments, rank_channels
 from tfkd.models.cutting.spaces import find_spaces, keep_channels
 from tfkd.models.folding import fold
@@ -44,7 +45,8 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: T
     """
     graph = fold(graph)
     spaces = find_spaces(graph)
-    moments = measure_moments(graph, spaces, faces)
+    graph, moments = rotate_trunks(graph, spaces, measure_moments(graph, spaces, faces))
+    spaces = find_spaces(graph)
     rankings = {space.name: rank_channels(space, moments) for space in spaces}
     rankings = measure_damage(graph, spaces, rankings, moments, faces[:DAMAGE_FACES])
     latency = LatencyModel(graph, spaces, time_cuts)

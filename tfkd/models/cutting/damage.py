@@ -15,8 +15,8 @@ from tfkd.models.graph import Graph, Node, Padding
 # (top, bottom) and (left, right). The aligned face's brows, chin and cheeks lie inside the widest of them.
 VERTICAL_MARGINS = ((0, 0), (16, 0), (24, 8))
 HORIZONTAL_MARGINS = ((0, 0), (8, 8), (16, 16))
-# The refit mends half of a crop's error, and much of the rest is not identity. Set on held-out training people.
-CROP_HARM = 0.3
+# The refit mends part of a crop's error, but training cannot bring back what was cropped. Set on held-out people.
+CROP_HARM = 0.6
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ PRODUCTS, FILTER_TAPS, VALUES = range(3)  # kinds of work, each with a price of 
 
 def allowed_widths(space: Space) -> list[int]:
     """Rising. Kernels work on 8 or 16 channels at a time, so the widths between cost as much as the next."""
-    step = 16 if space.width > 64 else 8
+    step = 16 if space.width > 64 and not space.is_linear else 8
     return [*([0] if space.bypass else []), *range(step, space.width, step), space.width]
 
 

@@ -19,6 +19,7 @@ class Space:
     tensors: tuple[str, ...]
     consumers: tuple[Node, ...]  # the convolutions that mix these channels into others
     bypass: tuple[str, str] | None  # the residual sum and its shortcut, if the space can go altogether
+    is_linear: bool  # only convolutions and sums touch it
 
 
 def find_spaces(graph: Graph) -> list[Space]:
@@ -40,7 +41,9 @@ def find_spaces(graph: Graph) -> list[Space]:
         if name not in fixed:
             tensors = tuple(tensor for tensor, space in owner.items() if space == name)
             consumers = tuple(node for tensor in tensors for node in graph.readers[tensor] if node.op == "conv")
-            spaces.append(Space(name, graph.shapes[name][2], tensors, consumers, _bypass(graph, name, consumers)))
+            is_linear = all(graph[tensor].op in ("conv", "add") for tensor in tensors)
+            bypass = _bypass(graph, name, consumers)
+            spaces.append(Space(name, graph.shapes[name][2], tensors, consumers, bypass, is_linear))
     return spaces
 
 

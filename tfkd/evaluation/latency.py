@@ -7,7 +7,8 @@ import numpy as np
 
 from tfkd.runtime.embedder import FACE_SHAPE, Embedder
 
-_ROUNDS = 5
+_FEWEST_ROUNDS = 5
+_TURN_SECONDS = 0.02  # shorter than a shared machine's slow spells, so that they touch all models alike
 
 
 def measure_latencies(embedders: Sequence[Embedder], seconds: float = 0.5) -> list[float]:
@@ -16,8 +17,12 @@ def measure_latencies(embedders: Sequence[Embedder], seconds: float = 0.5) -> li
     It counts the thread's own processor time, so that other programs do not add to it, and the models take turns, so
     that a change of clock speed touches all alike. A model with a fixed batch embeds that many faces in a run.
     """
-    rounds = [[_take_turn(embedder, seconds / _ROUNDS) for embedder in embedders] for _ in range(_ROUNDS)]
-    return np.median(rounds, axis=0).tolist()
+    rounds: list[list[float]] = []
+    end, turn = time.thread_time() + seconds * len(embedders), min(_TURN_SECONDS, seconds / _FEWEST_ROUNDS)
+    while len(rounds) < _FEWEST_ROUNDS or time.thread_time() < end:
+        rounds.append([_take_turn(embedder, turn) for embedder in embedders])
+    pace = np.exp(np.log(rounds).mean(axis=1, keepdims=True))
+    return (np.median(rounds / pace, axis=0) * np.median(pace)).tolist()
 
 
 def _take_turn(embedder: Embedder, seconds: float) -> float:

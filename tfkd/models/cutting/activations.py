@@ -5,6 +5,7 @@ import numpy as np
 from tfkd.backend import tf
 from tfkd.models import operations
 from tfkd.models.graph import INPUT, Graph, Node
+from tfkd.runtime.embedder import normalise
 
 CHUNK = 32
 
@@ -37,5 +38,4 @@ def embed(graph: Graph, faces: np.ndarray) -> np.ndarray:
     activations = Activations(graph, faces)
     for node in graph.nodes:
         activations.run(node)
-    embeddings = np.concatenate(activations[graph.outputs[0]]).reshape(len(faces), -1)
-    return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
+    return normalise(np.concatenate(activations[graph.outputs[0]]).reshape(len(faces), -1))

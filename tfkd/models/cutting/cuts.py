@@ -54,7 +54,7 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: T
     crops = measure_crop_damage(graph, faces[:DAMAGE_FACES])
 
     target = 1 / speedup
-    allowance, reached, fastest = target, [], np.inf
+    allowance, reached, corrections, fastest = target, [], [], np.inf
     for _ in range(TIMING_ROUNDS):  # the model of latency proposes, and a timing corrects it
         plan = best_plan(narrowings, crops, allowance)
         kept = {name: rankings[name].first(count) for name, count in plan.widths.items()}
@@ -62,7 +62,9 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: T
         if measured <= target:
             reached.append((plan.damage, plan.margins, kept))
         fastest = min(fastest, measured)
-        allowance = plan.time * target / measured * (1 if reached else 0.98)
+        corrections.append(measured / plan.time)
+        correction = float(np.median(corrections)) if reached else corrections[-1] / 0.98
+        allowance = target / correction
     if not reached:
         raise TfkdError(
             f"cutting could not make this network {speedup:g} times as fast here: the best was "

@@ -1,8 +1,9 @@
 """InsightFace's RecordIO training sets (`train.rec` and `train.idx`), read without MXNet."""
 
 import hashlib
-import mmap
 import struct
+import threading
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
 _INDEX_COLUMNS = np.dtype([("key", np.int64), ("offset", np.int64)])
 _CACHE_VERSION = 1
 _CACHED_FROM = 100_000  # images; the index of a smaller set is rebuilt in a moment
-_SCAN_STEP = 65_536
+_SCAN_STEP = 8192
 
 
 def find_records(path: Path) -> Path | None:
@@ -41,8 +42,9 @@ class RecordFile:
         for needed in (self.path, self._index_path):
             if not needed.is_file() or not needed.stat().st_size:
                 raise TfkdError(f"{needed} is missing or empty. A RecordIO set is a .rec file with its .idx beside it.")
-        with path.open("rb") as file:
-            self._data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # Not mapped, since every page that was ever read would then count as the run's memory.
+        self._file, self._size, self._turn = path.open("rb", buffering=0), path.stat().st_size, threading.Lock()
+        weakref.finalize(self, self._file.close)
         stamps = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in (path, self._index_path)]
         self.fingerprint = hashlib.sha256(repr((_CACHE_VERSION, stamps)).encode()).hexdigest()
         self._offsets, labels = self._load_index()
@@ -59,7 +61,7 @@ class RecordFile:
         """Offsets and labels. The labels are spread over the whole file, so those of a large set are kept."""
         cached = cache_folder("recordio") / f"{self.fingerprint}.npy"
         if cached.exists():
-            return np.load(cached)
+            return np.load(cached, mmap_mode="r")
         offsets = self._image_offsets()
         labels = [self._labels(offsets[start : start + _SCAN_STEP]) for start in range(0, len(offsets), _SCAN_STEP)]
         index = np.stack([offsets, np.concatenate(labels)])
@@ -90,21 +92,19 @@ class RecordFile:
         """Each key has a record of its own, and the last one ends where the file does."""
         if len(shared := rising_offsets[1:][rising_offsets[1:] == rising_offsets[:-1]]):
             raise TfkdError(f"{self._index_path} lists byte {shared[0]:,} twice. Copy the file again.")
-        if rising_offsets[-1] >= len(self._data):
-            raise self._truncated(int(rising_offsets[rising_offsets.searchsorted(len(self._data))]))
+        if rising_offsets[-1] >= self._size:
+            raise self._truncated(int(rising_offsets[rising_offsets.searchsorted(self._size)]))
         end = self._payload(int(rising_offsets[-1]))[1]
-        if end < len(self._data):
+        if end < self._size:
             raise TfkdError(f"{self._index_path} lists no record past byte {end:,} of {self.path}. Copy both again.")
 
     def _labels(self, offsets: np.ndarray) -> np.ndarray:
-        words = np.frombuffer(self._data, "<u4", len(self._data) // 4)
+        words = np.memmap(self.path, "<u4", "r", shape=self._size // 4)
         magic, frame, count, label, first_label = (words.take(offsets // 4 + at, mode="clip") for at in (0, 1, 2, 3, 8))
         labels = np.where(count > 0, first_label, label).view("<f4")
         length = frame.astype(np.int64)  # a piece of a split record looks too long
         plain = (offsets >= 0) & (offsets % 4 == 0) & (magic == MAGIC) & (length < 1 << _LENGTH_BITS)
-        plain &= (length >= _HEADER.size + 4 * count.astype(np.int64)) & (
-            offsets + _FRAME.size + length <= len(self._data)
-        )
+        plain &= (length >= _HEADER.size + 4 * count.astype(np.int64)) & (offsets + _FRAME.size + length <= self._size)
         for position in np.flatnonzero(~plain):
             labels[position] = self._record(int(offsets[position]))[0][0]
         with np.errstate(invalid="ignore"):
@@ -127,24 +127,28 @@ class RecordFile:
         pieces: list[bytes] = []
         start = offset
         while True:
-            if start + _FRAME.size > len(self._data):
-                raise self._truncated(offset)
-            magic, frame = _FRAME.unpack_from(self._data, max(start, 0))
+            magic, frame = _FRAME.unpack(self._bytes(max(start, 0), _FRAME.size, offset))
             piece, length = divmod(frame, 1 << _LENGTH_BITS)
             if start < 0 or magic != MAGIC or piece not in ((_MIDDLE, _LAST) if pieces else (_WHOLE, _FIRST)):
                 raise self._damaged(offset, "does not start as a record does")
             start += _FRAME.size
-            if start + length > len(self._data):
-                raise self._truncated(offset)
-            pieces.append(self._data[start : start + length])
+            pieces.append(self._bytes(start, length, offset))
             start += length + -length % 4
             if piece in (_WHOLE, _LAST):
                 return MAGIC.to_bytes(4, "little").join(pieces), start
 
+    def _bytes(self, start: int, count: int, record: int) -> bytes:
+        with self._turn:
+            self._file.seek(start)
+            content = self._file.read(count)
+        if len(content) < count:
+            raise self._truncated(record)
+        return content
+
     def _truncated(self, offset: int) -> TfkdError:
         return TfkdError(
-            f"{self.path} is truncated: it has {len(self._data):,} bytes, too few for the record at byte {offset:,}. "
-            "Copy or download it again."
+            f"{self.path} is truncated: it has {self.path.stat().st_size:,} bytes, too few for the record at "
+            f"byte {offset:,}. Copy or download it again."
         )
 
     def _damaged(self, offset: int, fault: str) -> TfkdError:

@@ -46,6 +46,7 @@ class Distillation:
         self._live = [network for role, network in cast.guides if self._learns(role)]
         self._cached = [network for network in cast.networks if network not in self._live]
         self._views = self._cache_guides()
+        run.folder.charge_to(KEY)
         self.centres = {
             network.name: centres_of(run, network) if run.split.class_count else None for network in cast.networks
         }

@@ -19,7 +19,8 @@ from tfkd.training.context import Run, file_name
 from tfkd.training.monitor import Monitor
 from tfkd.training.optimizers import make_optimizer
 
-CHECKPOINT_SECONDS = 30
+CHECKPOINT_SECONDS = 60  # at most; sooner where that costs no more than the share below
+CHECKPOINT_TIME_SHARE = 0.01
 SMOOTHING_STEPS = 20
 _SHORTEST_STAGE_SECONDS = 1.0
 
@@ -63,7 +64,7 @@ def train(run: Run, lesson: Lesson) -> tuple[Distiller, Position]:
     names = list(distiller.get_metrics_result())
     take_step = _traced_step(distiller, lesson, position.step, names)
     steps = lesson.options.step_limit(len(lesson.batches.split.training), run.budget is not None)
-    last_step = saved = entered
+    last_step = checkpoint_due = entered
     with closing(Monitor(run, lesson.key, [*names[:-1], "learning_rate"], position)) as monitor:
         while not position.ended_by:
             rate = lesson.options.rate_at(position.progress, 1 / steps if steps else 0)
@@ -80,7 +81,7 @@ def train(run: Run, lesson: Lesson) -> tuple[Distiller, Position]:
             last_step = now
             _advance(position, losses[0], now, steps, lesson.stop_loss)
             monitor.record(np.array([*losses, rate]), lesson.batches.size)
-            if position.ended_by or now - saved > CHECKPOINT_SECONDS:
+            if position.ended_by or now > checkpoint_due:
                 values = [variable.numpy() for variable in variables]
                 if not all(np.isfinite(value).all() for value in values):
                     raise _diverged(lesson, position)
@@ -88,7 +89,7 @@ def train(run: Run, lesson: Lesson) -> tuple[Distiller, Position]:
                 if run.workers.is_chief:
                     checkpoints.save(values, position)
                 monitor.flush()
-                saved = now
+                checkpoint_due = now + min((run.clock() - now) / CHECKPOINT_TIME_SHARE, CHECKPOINT_SECONDS)
     # Here, and not whenever the collector runs: in one of its own threads, the input pipeline would wait for itself.
     del take_step
     gc.collect()

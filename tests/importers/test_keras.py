@@ -7,6 +7,7 @@ import h5py
 import keras as keras3
 import numpy as np
 import pytest
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tests.importers.running import least_cosine, noise, outputs_of
 from tfkd.backend import keras as keras2
@@ -142,3 +143,22 @@ def test_a_saved_model_that_writes_files_is_refused(tmp_path):
     with pytest.raises(TfkdError, match="operator WriteFile"):
         converted_here(tmp_path / "saved", tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_saved_model_reads_no_checkpoint_but_its_own(tmp_path):
+    own, other = recogniser(keras2), recogniser(keras2)
+    other.set_weights([np.abs(weight) for weight in other.get_weights()])
+    own.save(str(tmp_path / "own"))
+    other.save(str(tmp_path / "other"))
+    program = SavedModel.FromString((file := tmp_path / "own" / "saved_model.pb").read_bytes())
+    (restoring,) = (
+        function.node_def
+        for function in program.meta_graphs[0].graph_def.library.function
+        if any(node.op == "RestoreV2" for node in function.node_def)
+    )
+    elsewhere = restoring.add(name="elsewhere", op="Const")
+    elsewhere.attr["dtype"].type = tf.string.as_datatype_enum
+    elsewhere.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(str(tmp_path / "other/variables/variables")))
+    next(node for node in restoring if node.op == "RestoreV2").input[0] = "elsewhere:output:0"
+    file.write_bytes(program.SerializeToString())
+    assert_imports(own, converted_here(tmp_path / "own", tmp_path))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -57,18 +58,12 @@ def _open_saved_model(path: Path, scratch: Path) -> tuple[Callable[[Any], Any], 
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel  # isort: skip
 
     program = SavedModel.FromString((path / SAVED_MODEL).read_bytes())
-    for graph in (meta.graph_def for meta in program.meta_graphs):
-        for node in (*graph.node, *(node for function in graph.library.function for node in function.node_def)):
-            if node.op in WRITING_OPERATORS:
-                node.op = "NoOp"
-                node.ClearField("input")
-                node.ClearField("attr")
-            elif node.op not in SAVED_MODEL_OPERATORS:
-                raise TfkdError(
-                    f"{path} holds the operator {node.op}, which tfkd will not run.\n"
-                    "If you trust the model, convert it to a float .tflite file."
-                )
     copy = scratch / "checked"
+    checkpoint = tf.make_tensor_proto(os.fsencode(copy / "variables" / "variables"))
+    for graph in (meta.graph_def for meta in program.meta_graphs):
+        _disarm(path, graph.node, checkpoint, "")
+        for function in graph.library.function:
+            _disarm(path, function.node_def, checkpoint, ":output:0")
     (copy / "variables").mkdir(parents=True)
     for part in path.glob("variables/variables.*"):
         shutil.copy(part, copy / "variables")
@@ -77,6 +72,25 @@ def _open_saved_model(path: Path, scratch: Path) -> tuple[Callable[[Any], Any], 
     name = "serving_default" if "serving_default" in model.signatures else _only(list(model.signatures), "signatures")
     keyword, image = _only(list(model.signatures[name].structured_input_signature[1].items()))
     return lambda images: model.signatures[name](**{keyword: images}), image
+
+
+def _disarm(path: Path, nodes: Any, checkpoint: Any, output_suffix: str) -> None:
+    """Leaves `nodes` unable to write any file, or to read any but the model's own checkpoint."""
+    for node in list(nodes):
+        if node.op in WRITING_OPERATORS:
+            node.op = "NoOp"
+            node.ClearField("input")
+            node.ClearField("attr")
+        elif node.op not in SAVED_MODEL_OPERATORS:
+            raise TfkdError(
+                f"{path} holds the operator {node.op}, which tfkd will not run.\n"
+                "If you trust the model, convert it to a float .tflite file."
+            )
+        elif node.op == "RestoreV2":
+            prefix = nodes.add(name=f"checkpoint_{uuid.uuid4().hex}", op="Const")
+            prefix.attr["dtype"].type = checkpoint.dtype
+            prefix.attr["value"].tensor.CopyFrom(checkpoint)
+            node.input[0] = prefix.name + output_suffix
 
 
 def _only(items: list[Any], what: str = "inputs") -> Any:

@@ -16,12 +16,15 @@ from hypothesis import given, settings, strategies
 from tests.mobile.graphs import assert_all_int8, cosines, unequal_channels
 from tfkd import export
 from tfkd.errors import TfkdError
-from tfkd.mobile.agreement import Disagreement
+from tfkd.mobile.agreement import Disagreement, worst_layer
+from tfkd.mobile.calibration import measure_ranges
 from tfkd.mobile.conversion import quantize, read_calibration_faces
 from tfkd.mobile.exporting import export_student
 from tfkd.mobile.running import embed
 from tfkd.mobile.writer import write_tflite
 from tfkd.models import families
+from tfkd.models.builder import GraphBuilder
+from tfkd.models.graph import INPUT
 from tfkd.runtime.embedder import load_embedder
 from tfkd.runtime.metadata import INFO_FILE, read_info, self_test_image
 from tfkd.runtime.photos import read_photo
@@ -226,3 +229,14 @@ def test_one_face_is_enough_to_calibrate():
         cosines(embed(write_tflite(*quantize(graph, FACES[:1])), FACES[:1]), embed(write_tflite(graph), FACES[:1]))
         > 0.99
     )
+
+
+def test_clipped_negatives_that_the_activation_drops_are_not_blamed():
+    builder, random = GraphBuilder(), np.random.default_rng(0)
+    kernel = random.normal(0, 0.1, (14, 14, 3, 8))
+    x = builder.add("conv", builder.affine(INPUT, 1 / 128, -1), stride=(14, 14), kernel=kernel, bias=[0] * 7 + [-500])
+    x = builder.add("prelu", x, slope=[0.1] * 7 + [0])
+    graph = builder.build([builder.add("conv", x, kernel=random.normal(0, 0.1, (8, 8, 8, 4)), bias=np.zeros(4))])
+    ranges = measure_ranges(graph, FACES) | {"conv_1": (-8, 8)}
+    ranges["conv_2"] = tuple(30 * limit for limit in ranges["conv_2"])
+    assert worst_layer(graph, ranges, FACES[:8])[0] == "conv_2"

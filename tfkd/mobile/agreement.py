@@ -7,7 +7,7 @@ from tfkd.mobile.calibration import spread
 from tfkd.mobile.grids import Plan, Ranges
 from tfkd.mobile.lowering import lower
 from tfkd.mobile.running import trace
-from tfkd.models.graph import Graph
+from tfkd.models.graph import INPUT, Graph
 from tfkd.runtime.embedder import normalise
 
 MIN_COSINE = 0.98
@@ -35,16 +35,18 @@ def require_agreement(graph: Graph, ranges: Ranges, faces: np.ndarray, cosine: f
 def worst_layer(graph: Graph, ranges: Ranges, faces: np.ndarray) -> tuple[str, float]:
     """The layer whose relative error is furthest above that of its inputs, and by how much."""
     graph = lower(graph)
-    plan = Plan(graph)
-    names = [node.name for node in graph.nodes if node.name not in plan.fused]
+    # A layer is judged after its activation, which may drop the negatives that were clipped.
+    only_readers = {name: readers[0] for name, readers in graph.readers.items() if len(readers) == 1 and name != INPUT}
+    activations = Plan(graph).fused | {name: node for name, node in only_readers.items() if node.op == "prelu"}
+    names = [node.name for node in graph.nodes if node.name not in activations]
     noise, signal = np.zeros(len(names)), np.full(len(names), np.finfo(float).tiny)
     for exact, rounded in zip(trace(graph, names, faces), trace(graph, names, faces, ranges), strict=True):
         noise += [np.square(rounded[name] - exact[name], dtype=float).sum() for name in names]
         signal += [np.square(exact[name], dtype=float).sum() for name in names]
     errors = dict(zip(names, np.sqrt(noise / signal), strict=True))
-    fused_into = {relu.name: name for name, relu in plan.fused.items()}
+    activated = {activation.name: name for name, activation in activations.items()}
     added = {}
     for name, error in errors.items():
-        layer = graph[fused_into.get(name, name)]
+        layer = graph[activated.get(name, name)]
         added[layer.name] = float(error - max(errors.get(source, 0) for source in layer.inputs))
     return max(added.items(), key=lambda item: item[1])

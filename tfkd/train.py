@@ -57,11 +57,14 @@ def _train(options: Any, positional: list[str]) -> None:
     from tfkd.evaluation.summary import print_summary
     from tfkd.runtime.parallel import OPERATOR_THREADS, core_count
     from tfkd.training import run
+    from tfkd.training.workers import Workers
 
     if config.trains_only_cuts and core_count() <= _MOST_LANES:
         os.environ.setdefault(OPERATOR_THREADS, "1")  # so that each core gets a lane of the batch instead
-    print_summary(run(config, output))
-    print(f"\nThe INT8 student is {output / 'student.tflite'}, and its report {output / 'report.html'}.")
+    report = run(config, output)
+    if Workers().is_chief:
+        print_summary(report)
+        print(f"\nThe INT8 student is {output / 'student.tflite'}, and its report {output / 'report.html'}.")
 
 
 def _default_output(config: str, changes: dict[str, Any]) -> Path:

@@ -17,6 +17,13 @@ def teacher(tmp_path_factory):
 
 
 @pytest.fixture
+def others(tmp_path):
+    for seed in (1, 2):
+        tiny.network(seed, embedding_size=8 * seed).save(tmp_path / f"other{seed}.npz")
+    return [str(tmp_path / f"other{seed}.npz") for seed in (1, 2)]
+
+
+@pytest.fixture
 def config(people, teacher):
     def make(data_path=people, teacher=teacher, **changes):
         return tiny.config(data_path, teacher if isinstance(teacher, dict) else str(teacher), **changes)

@@ -13,19 +13,10 @@ from tfkd.models.graph import Graph
 from tfkd.runtime.embedder import Embedder, load_embedder
 from tfkd.training import run
 
-CUTS = [{"cut": {"width": 0.75}}, {"cut": {"width": 0.5}}]
-
-
-@pytest.fixture
-def others(tmp_path):
-    for seed in (1, 2):
-        tiny.network(seed, embedding_size=8 * seed).save(tmp_path / f"other{seed}.npz")
-    return [str(tmp_path / f"other{seed}.npz") for seed in (1, 2)]
-
 
 def test_every_stage_of_the_assistant_method(config, others, tmp_path, shallow_architectures):
     settings = config(
-        method="assistants", teacher="iresnet18", homogeneous=CUTS, heterogeneous=["mobilefacenet", others[0]]
+        method="assistants", teacher="iresnet18", homogeneous=tiny.CUTS, heterogeneous=["mobilefacenet", others[0]]
     )
     report = run(settings, output := tmp_path / "run")
     roles = ["teacher", *["homogeneous"] * 2, *["heterogeneous"] * 2, "baseline", "student_float", "student_int8"]
@@ -50,7 +41,7 @@ def test_every_stage_of_the_assistant_method(config, others, tmp_path, shallow_a
 def test_online_mode_reports_the_guides_as_they_end(config, others, tmp_path):
     settings = config(
         method="assistants",
-        homogeneous=CUTS,
+        homogeneous=tiny.CUTS,
         heterogeneous=others,
         distill={"mode": "online"},
         assistant_tuning={"steps": 0},

@@ -10,6 +10,8 @@ from tfkd.config import Config
 from tfkd.models.builder import GraphBuilder
 from tfkd.models.graph import INPUT
 
+CUTS = [{"cut": {"width": 0.75}}, {"cut": {"width": 0.5}}]
+
 
 def face(person, photo):
     pattern = np.random.default_rng([person]).uniform(30, 225, (4, 4, 3))

@@ -27,7 +27,7 @@ def test_settings_and_every_term_load_without_tensorflow():
 )
 def test_what_each_method_needs(method, expected):
     needs = DistillSettings(method=method).needs
-    assert (needs.labels, needs.teacher, needs.assistants) == expected
+    assert (needs.labels, needs.teacher, "homogeneous" in needs.guides) == expected
 
 
 def test_changes_merge_into_the_preset_and_survive_being_written_out():

@@ -9,12 +9,13 @@ import numpy as np
 from tfkd.backend import tf
 from tfkd.distill.batch import Batch
 from tfkd.distill.fusion import fuse, fusion_shares
-from tfkd.distill.guide import Guide, unit_rows
+from tfkd.distill.guide import Guide
 from tfkd.distill.sampling import ClassSample
 from tfkd.distill.settings import DistillSettings
 from tfkd.distill.term import ENSEMBLES, SOURCES, Role
 from tfkd.errors import TfkdError
 from tfkd.models.heads import HEADS
+from tfkd.runtime.embedder import normalise
 
 
 def unit_embeddings(outputs: tf.Tensor) -> tf.Tensor:
@@ -23,7 +24,7 @@ def unit_embeddings(outputs: tf.Tensor) -> tf.Tensor:
 
 def learnable_centres(centres: np.ndarray, name: str) -> tf.Variable:
     """Good centres as a variable whose entries are about 1, so that a learning rate is a relative change."""
-    rows = unit_rows(centres) * np.float32(centres.shape[1] ** 0.5)
+    rows = normalise(centres) * np.float32(centres.shape[1] ** 0.5)
     # A zero row has no direction, and the gradient of its normalisation is huge.
     empty = ~rows.any(axis=1)
     rows[empty] = np.random.default_rng(0).standard_normal((empty.sum(), rows.shape[1]))
@@ -81,7 +82,7 @@ class Cast:
             raise TfkdError(f"This method needs the class centres of the guide {name}. `class_centres` gives them.")
         if name in self.learning:
             return learnable_centres(centres, variable_name)
-        return tf.Variable(unit_rows(centres), trainable=False, name=variable_name)
+        return tf.Variable(normalise(centres), trainable=False, name=variable_name)
 
 
 def _check_guides(guides: Sequence[Guide], settings: DistillSettings) -> None:

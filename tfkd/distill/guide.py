@@ -7,6 +7,7 @@ import numpy as np
 
 from tfkd.distill.term import Role
 from tfkd.errors import TfkdError
+from tfkd.runtime.embedder import normalise
 
 ROWS_AT_ONCE = 16_384
 
@@ -40,11 +41,6 @@ class Guide:
         raise TfkdError(f"The embedding width of the guide {self.name} is unknown. Give it `width` or `centres`.")
 
 
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    rows = np.asarray(rows, np.float32)
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-
-
 def class_centres(embeddings: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
     """The direction of each class's mean unit embedding, `[classes, width]`; zero for a class with no image.
 
@@ -55,5 +51,5 @@ def class_centres(embeddings: np.ndarray, labels: np.ndarray, classes: int) -> n
         rows = start + np.flatnonzero(labels[start : start + ROWS_AT_ONCE] >= 0)
         rows = rows[np.argsort(labels[rows], kind="stable")]
         present, firsts = np.unique(labels[rows], return_index=True)
-        sums[present] += np.add.reduceat(unit_rows(embeddings[rows]), firsts)
-    return unit_rows(sums)
+        sums[present] += np.add.reduceat(normalise(embeddings[rows]), firsts)
+    return normalise(sums)

@@ -35,10 +35,6 @@ class Needs:
     def teacher(self) -> bool:
         return "teacher" in self.guides
 
-    @property
-    def assistants(self) -> bool:
-        return not self.guides.isdisjoint(ENSEMBLES)
-
     def uses(self, name: str, role: Role) -> bool:
         return name in self.guides or role in self.guides
 

@@ -63,17 +63,23 @@ class LiteRtEngine:
         return (output - zero_point) * scale if scale else output
 
 
+def onnx_session(model: bytes, *, one_size: bool = True) -> Any:
+    """Quiet, and on its caller's thread."""
+    with native_logs_silenced():
+        import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_mem_pattern = one_size  # it keeps a plan for every size of input
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxEngine:
     def __init__(self, path: Path) -> None:
-        with native_logs_silenced():
-            import onnxruntime
-
         from tfkd.runtime.onnx_prelu import with_fast_prelu
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(with_fast_prelu(path), options, providers=["CPUExecutionProvider"])
+        self._session = onnx_session(with_fast_prelu(path))
         self.inputs = []
         for tensor in self._session.get_inputs():
             element = tensor.type.removeprefix("tensor(").removesuffix(")")

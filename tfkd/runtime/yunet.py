@@ -10,6 +10,7 @@ import numpy as np
 
 from tfkd.errors import TfkdError
 from tfkd.files import cache_folder, file_sha256, write_atomically
+from tfkd.runtime.engines import onnx_session
 from tfkd.runtime.quiet import native_logs_silenced
 
 STRIDES = (8, 16, 32)
@@ -76,13 +77,7 @@ def _anchors(height: int, width: int) -> np.ndarray:
 
 
 def _load_onnx(path: Path) -> Network:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    options.enable_mem_pattern = False  # it keeps a plan for every size of photo
-    session = onnxruntime.InferenceSession(_of_any_size(path), options, providers=["CPUExecutionProvider"])
+    session = onnx_session(_of_any_size(path), one_size=False)
     name = session.get_inputs()[0].name
     return lambda rgb: session.run(OUTPUTS, {name: rgb.transpose(2, 0, 1)[None, ::-1].astype(np.float32, order="C")})
 

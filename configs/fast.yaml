@@ -2,7 +2,7 @@
 #
 #   python -m tfkd.train --config fast --teacher mobilefacenet.tflite --pixels rgb:-1,1 --dataset FACES
 #
-# docs/benchmarks.md has the result for a budget of 40 minutes.
+# docs/benchmarks.md has the result.
 
 method: feature
 budget_minutes: 60
@@ -16,5 +16,6 @@ teacher: {model: mobilefacenet.tflite, pixels: "rgb:-1,1"}
 student:
   cut: {speedup: 2.05}  # a little over, since timings vary
 
-training: {batch_size: 32, learning_rate: 0.004, warmup: 0.02, clip_norm: 0}
+# Where INT8 alone gives most of the speed, the cut is so light that `stop_loss` ends the training early.
+training: {batch_size: 32, learning_rate: 0.004, warmup: 0.02, clip_norm: 0, stop_loss: 0.005}
 quantization: {batch_size: 32, budget_share: 0.03, learning_rate: 0.0001, clip_norm: 0}

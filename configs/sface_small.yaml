@@ -2,7 +2,7 @@
 #
 #   python -m tfkd.train --config sface_small --dataset FACES
 #
-# It has not been run in full, so it has no result yet.
+# docs/benchmarks.md has the result.
 
 method: feature
 budget_minutes: 60
@@ -10,11 +10,11 @@ budget_minutes: 60
 data:
   path: faces
   held_out_images: 0
-  views: 2
+  views: 3
 
 teacher: sface
 student:
-  cut: {speedup: 5}
+  cut: {speedup: 6.2, over: int8, leaky: true}  # as fast as facelib's INT8 MobileNet
 
 training: {batch_size: 32, learning_rate: 0.005, warmup: 0.02, clip_norm: 0}
 quantization: {batch_size: 32, budget_share: 0.03, learning_rate: 0.0001, clip_norm: 0}

@@ -94,6 +94,19 @@ def test_a_speedup_is_reached_by_the_cuts_that_cost_nothing():
     assert cosines(graph, cut).min() > 0.999
 
 
+def test_a_leaky_cut_is_timed_and_refitted_with_each_layers_mean_slope():
+    graph, timed = networks.inverted_residuals(), []
+    cut = cut_to_speedup(graph, FACES, 1.25, lambda cuts: timed.extend(cuts) or counted_beside(graph)(cuts), leaky=True)
+    assert {node.weights["slope"].size for each in (cut, *timed) for node in each.nodes if node.op == "prelu"} == {1}
+
+    whole = cut_to_width(graph, FACES, 1, leaky=True)
+    prelus = [node for node in graph.nodes if node.op == "prelu"]
+    means = [np.float32([sum(node.weights["slope"]) / 32]) for node in prelus]
+    np.testing.assert_allclose([whole[node.name].weights["slope"] for node in prelus], means, atol=1e-6)
+    unmended = graph.with_nodes(*(node.with_weights(slope=mean) for node, mean in zip(prelus, means, strict=True)))
+    assert cosines(graph, whole).mean() > cosines(graph, unmended).mean()
+
+
 def test_a_speedup_out_of_reach_is_refused_with_the_best_one():
     graph = networks.chain()
     with pytest.raises(TfkdError, match=r"50 times as fast here: the best was \d\.\d times"):

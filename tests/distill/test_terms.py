@@ -76,6 +76,11 @@ def test_spkd_alone_gives_the_reference_gradient():
     assert_loss_and_gradient(model, lambda embeddings: reference.similarity_loss(embeddings, TEACHER))
 
 
+def test_assistants_can_scale_the_labels_part():
+    model = toys.distiller("assistants", learning_rate=1.0, terms={"assistants": {"labels": 0.25}})
+    assert_loss_and_gradient(model, lambda embeddings: assistants(embeddings) - 0.75 * 2 * cross_entropy(embeddings))
+
+
 @pytest.mark.parametrize("rule", RULES)
 def test_assistants_with_each_rule_and_own_temperatures(rule):
     temperatures = {"teacher": 2, "heterogeneous": 7}

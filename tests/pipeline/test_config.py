@@ -37,6 +37,11 @@ def load(tmp_path):
     return load
 
 
+def test_a_new_aim_replaces_the_old_one_and_keeps_the_rest_of_the_cut(load):
+    cut = load(PLAIN, "student.cut.leaky=true", "student.cut.speedup=3").student.cut
+    assert (cut.width, cut.speedup, cut.leaky) == (None, 3, True)
+
+
 @pytest.mark.parametrize("name", preset_names())
 def test_presets_load_and_survive_being_written_out(name, load):
     config = load_config(name)

@@ -88,6 +88,16 @@ def test_a_stopped_run_refuses_what_would_spoil_it(config, people, teacher, tmp_
     refused("run.json is damaged")
 
 
+def test_a_run_stored_before_a_key_existed_resumes(config, tmp_path, stop_after):
+    stop_after(2)
+    with pytest.raises(KeyboardInterrupt):
+        run(config(), tmp_path, export=False)
+    state = json.loads((tmp_path / "run.json").read_text())
+    del state["config"]["student"]["cut"]["leaky"]
+    (tmp_path / "run.json").write_text(json.dumps(state))
+    assert run(config(), tmp_path, export=False).details["steps"] == 4
+
+
 def test_a_nan_loss_stops_the_run_and_keeps_its_stages(config, tmp_path):
     with pytest.raises(TfkdError, match="loss of the distillation became NaN"):
         run(config(training={"learning_rate": 1e30, "steps": 9}), tmp_path)

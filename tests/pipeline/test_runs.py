@@ -91,6 +91,13 @@ def test_end_conditions(config, tmp_path, changes, end, steps):
     assert (details["ended_by"], details["steps"]) == (end, steps)
 
 
+@pytest.mark.parametrize(("width", "views"), [(1, 1), (0.25, 3)])
+def test_a_cut_that_starts_below_the_stop_loss_needs_one_view(config, tmp_path, width, views):
+    settings = config(student={"cut": {"width": width}}, data={"views": 3}, training={"stop_loss": 0.001})
+    report = run(settings, tmp_path, export=False)
+    assert (report.details["views"], report.notes) == (views, [])
+
+
 def test_the_schedule_fits_itself_to_the_budget(config, tmp_path, monkeypatch):
     from tfkd.training import loop, run_folder
 

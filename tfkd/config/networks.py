@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
@@ -17,6 +17,11 @@ class Cut(Settings):
     speedup: float | None = Field(
         default=None, gt=1, le=100, description="How many times faster the INT8 result must be than its source."
     )
+    over: Literal["source", "int8"] = Field(
+        default="source",
+        description="What `speedup` is measured against: the source file, or the uncut source in INT8.",
+    )
+    leaky: bool = Field(default=False, description="Gives each PReLU one slope, which is faster in INT8.")
 
     @model_validator(mode="after")
     def _one_aim(self) -> Self:

@@ -60,13 +60,17 @@ def trace(
         yield {name: values.reshape(-1, values.shape[-1]) for name, values in zip(names, outputs, strict=True)}
 
 
-def time_beside(source: Embedder, graphs: Sequence[Graph]) -> list[float]:
-    """The latency of each folded graph's INT8 file as a share of `source`'s, all taking turns on one thread."""
-    embedders = [Embedder(source.path, source.pixels, threads=1)]
+def time_beside(source: Embedder | Graph, graphs: Sequence[Graph]) -> list[float]:
+    """Each graph's latency as a share of `source`'s, all taking turns on one thread. A graph runs as an INT8 file."""
+
+    def on_one_thread(model: Embedder | Graph, path: Path) -> Embedder:
+        if isinstance(model, Embedder):
+            return Embedder(model.path, model.pixels, threads=1)
+        path.write_bytes(write_tflite(model, placeholder_ranges(model)))
+        return Embedder(path, RAW_PIXELS, threads=1)
+
     with tempfile.TemporaryDirectory() as folder:
-        for index, graph in enumerate(graphs):
-            path = Path(folder, f"{index}.tflite")
-            path.write_bytes(write_tflite(graph, placeholder_ranges(graph)))
-            embedders.append(Embedder(path, RAW_PIXELS, threads=1))
+        models = [source, *graphs]
+        embedders = [on_one_thread(model, Path(folder, f"{index}.tflite")) for index, model in enumerate(models)]
         source_ms, *others = measure_latencies(embedders, TIMING_SECONDS / len(embedders))
     return [ms / source_ms for ms in others]

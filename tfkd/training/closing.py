@@ -110,14 +110,14 @@ def _shares(cast: Cast, curves: dict[str, list[float]]) -> list[AssistantShare]:
 
 
 def _notes(run: Run, cast: Cast, exported: bool) -> list[str]:
-    stages, faces, wanted_views = run.folder.state.stages, run.split.faces, run.config.data.views
+    stages, faces = run.folder.state.stages, run.split.faces
     notes = [stage["note"] for stage in stages.values() if "note" in stage]
     if warning := cast.capacity_warning:
         notes.append(warning)
     if skipped := faces.skipped + len(faces.unreadable):
         notes.append(f"Stray, unreadable or faceless files skipped in {faces.name}: {skipped:,}.")
-    if (views := stages[distillation.PASSES_KEY]["views"]) < wanted_views:
-        notes.append(f"The budget left time for the guides to see {views} of the {wanted_views} views.")
+    if (passes := stages[distillation.PASSES_KEY])["views"] < passes["wanted"]:
+        notes.append(f"The budget left time for the guides to see {passes['views']} of the {passes['wanted']} views.")
     if run.budget and run.folder.elapsed > _BUDGET_SLACK * run.budget:
         notes.append(
             f"The run took {run.folder.elapsed / 60:.1f} minutes: a budget of {run.config.budget_minutes:g} was too "

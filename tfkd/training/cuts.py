@@ -35,12 +35,12 @@ def cut_network(run: Run, source: Network, cut: Cut, name: str) -> Network:
 def _cut(run: Run, source: Network, cut: Cut) -> Graph:
     graph, faces = source.graph, run.split.training_faces(run.config.cutting.faces)
     if cut.speedup is None:
-        smaller = cutting.cut_to_width(graph, faces, cut.width or 1)
+        smaller = cutting.cut_to_width(graph, faces, cut.width or 1, cut.leaky)
     else:
         # Trial cuts must be timed as they would be exported, and a steep PReLU takes twice the operators.
-        smaller = cutting.cut_to_speedup(
-            flip_steep_slopes(fold(graph)), faces, cut.speedup, partial(time_beside, source.as_given)
-        )
+        graph = flip_steep_slopes(fold(graph))
+        time_cuts = partial(time_beside, graph if cut.over == "int8" else source.as_given)
+        smaller = cutting.cut_to_speedup(graph, faces, cut.speedup, time_cuts, cut.leaky)
     # With channels of like size, a step of training matters equally to each.
     return prepare_for_int8(smaller, faces)
 

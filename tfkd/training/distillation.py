@@ -93,15 +93,31 @@ class Distillation:
     def _cache_guides(self) -> int:
         run, wanted = self._run, self._run.config.data.views
         if self._cast.guides and not run.finished(PASSES_KEY):
-            run.say(f"Guide passes: {len(run.split.training):,} faces in up to {wanted} views")
+            if run.workers.agree(self._starts_below_stop_loss())[0]:
+                run.say("The cut lost so little that training will be brief")
+                wanted = 1
+            run.say(f"Guide passes: {len(run.split.training):,} faces in up to {wanted} view{'s' * (wanted > 1)}")
         for network in self._cast.networks:  # now, so that the end of the run is quick
             embed_sample(run, network, run.split.unseen_sample)
             embed_sample(run, network, run.split.validation_sample)
         cache_view(run, [network for network in self._live if network.head is None], PLAIN)
-        views = run.stage(PASSES_KEY, lambda: {"views": cache_views(run, self._cached, wanted)}, together=True)["views"]
+        views = run.stage(
+            PASSES_KEY, lambda: {"views": cache_views(run, self._cached, wanted), "wanted": wanted}, together=True
+        )["views"]
         for view in range(views):  # the cache may have been emptied since
             cache_view(run, self._cached, view)
         return views
+
+    def _starts_below_stop_loss(self) -> bool:
+        """Known ahead only where the loss is the cosine to the network that the student was cut from."""
+        run, student, stop_loss = self._run, self._cast.student, self._run.config.training.stop_loss
+        terms, spaces = list(self._settings.active_terms), [network.space for network in self._cast.networks]
+        if stop_loss is None or terms != ["feature"] or spaces != [student.space]:
+            return False
+        own, wanted = (embed_sample(run, each, run.split.unseen_sample) for each in (student, *self._cast.networks))
+        return bool(
+            self._settings.active_terms["feature"].weight * (1 - (own * wanted).sum(axis=1).mean()) <= stop_loss
+        )
 
     def _find_student_centres(self) -> np.ndarray | None:
         student = self._cast.student

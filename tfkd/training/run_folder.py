@@ -33,7 +33,7 @@ class RunFolder:
 
     def __init__(self, path: Path, config: Config, writes: bool = True) -> None:
         self.path, self.writes = path, writes
-        self.state = State(config=config.model_dump(mode="json", exclude_none=True))
+        self.state = State(config=_as_stored(config))
         self._activity, self._since = "data", monotonic()
 
     @contextmanager
@@ -77,7 +77,9 @@ class RunFolder:
             content = json.loads((self.path / STATE).read_bytes())
             if content["format_version"] > FORMAT_VERSION:
                 raise TfkdError(f"{self.path} was written by a newer tfkd. Upgrade tfkd, or choose another --output.")
-            return State.model_validate(content)
+            state = State.model_validate(content)
+            state.config = _as_stored(Config.model_validate(state.config))  # keys added since take their defaults
+            return state
         except (ValueError, KeyError, TypeError, ValidationError) as error:
             raise TfkdError(f"{self.path / STATE} is damaged. Restore it, or choose another --output.") from error
 
@@ -102,6 +104,10 @@ class RunFolder:
         self.charge_to(self._activity)
         if self.writes:
             write_atomically(self.path / STATE, self.state.model_dump_json().encode())
+
+
+def _as_stored(config: Config) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude_none=True)
 
 
 def _as_yaml(settings: dict[str, Any]) -> bytes:

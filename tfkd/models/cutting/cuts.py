@@ -11,6 +11,7 @@ from tfkd.models.cutting.planning import best_plan, ever_narrower
 from tfkd.models.cutting.refit import cut_and_refit
 from tfkd.models.cutting.rotation import rotate_trunks
 from tfkd.models.cutting.selection import measure_moments, rank_channels
+from tfkd.models.cutting.slopes import with_one_slope
 from tfkd.models.cutting.spaces import find_spaces, keep_channels
 from tfkd.models.folding import fold
 from tfkd.models.graph import Graph
@@ -24,7 +25,7 @@ one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 
 
 @one_blas_thread
-def cut_to_width(graph: Graph, faces: np.ndarray, width: float) -> Graph:
+def cut_to_width(graph: Graph, faces: np.ndarray, width: float, leaky: bool = False) -> Graph:
     """Keeps the share `width` of the channels inside every block, or of every link in a plain chain."""
     graph = fold(graph)
     spaces = find_spaces(graph)
@@ -34,11 +35,11 @@ def cut_to_width(graph: Graph, faces: np.ndarray, width: float) -> Graph:
     for space in inner:
         count = min((n for n in allowed_widths(space) if n), key=lambda n: abs(n - width * space.width))
         kept[space.name] = rank_channels(space, moments).first(count)
-    return cut_and_refit(graph, spaces, kept, NO_MARGINS, faces)
+    return cut_and_refit(graph, spaces, kept, NO_MARGINS, faces, leaky)
 
 
 @one_blas_thread
-def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: TimeCuts) -> Graph:
+def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: TimeCuts, leaky: bool = False) -> Graph:
     """The least damaging cut whose INT8 file is `speedup` times as fast as the source, by `time_cuts`.
 
     It may narrow blocks and trunks, drop residual blocks and crop the input.
@@ -49,7 +50,8 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: T
     spaces = find_spaces(graph)
     rankings = {space.name: rank_channels(space, moments) for space in spaces}
     rankings = measure_damage(graph, spaces, rankings, moments, faces[:DAMAGE_FACES])
-    latency = LatencyModel(graph, spaces, time_cuts)
+    timed = with_one_slope(graph) if leaky else graph
+    latency = LatencyModel(timed, spaces, time_cuts)
     narrowings = list(ever_narrower(spaces, rankings, latency))
     crops = measure_crop_damage(graph, faces[:DAMAGE_FACES])
 
@@ -58,7 +60,7 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: T
     for _ in range(TIMING_ROUNDS):  # the model of latency proposes, and a timing corrects it
         plan = best_plan(narrowings, crops, allowance)
         kept = {name: rankings[name].first(count) for name, count in plan.widths.items()}
-        (measured,) = time_cuts([keep_channels(crop_input(graph, plan.margins)[0], spaces, kept)])
+        (measured,) = time_cuts([keep_channels(crop_input(timed, plan.margins)[0], spaces, kept)])
         if measured <= target:
             reached.append((plan.damage, plan.margins, kept))
         fastest = min(fastest, measured)
@@ -71,4 +73,4 @@ def cut_to_speedup(graph: Graph, faces: np.ndarray, speedup: float, time_cuts: T
             f"{1 / fastest:.1f} times. Ask for less, or start from a smaller network."
         )
     _, margins, kept = min(reached, key=lambda candidate: candidate[0])
-    return cut_and_refit(graph, spaces, kept, margins, faces)
+    return cut_and_refit(graph, spaces, kept, margins, faces, leaky)

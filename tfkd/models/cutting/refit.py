@@ -7,6 +7,7 @@ import numpy as np
 from tfkd.backend import tf
 from tfkd.models.cutting.activations import Activations
 from tfkd.models.cutting.cropping import Window, crop_input
+from tfkd.models.cutting.slopes import with_one_slope
 from tfkd.models.cutting.spaces import Kept, Space, keep_channels, kept_by_tensor
 from tfkd.models.graph import Graph, Node, Padding
 
@@ -16,10 +17,13 @@ RIDGE = 1e-4
 NOISE_FLOOR = 3e-3
 
 
-def cut_and_refit(graph: Graph, spaces: list[Space], kept: Kept, margins: Padding, faces: np.ndarray) -> Graph:
+def cut_and_refit(
+    graph: Graph, spaces: list[Space], kept: Kept, margins: Padding, faces: np.ndarray, leaky: bool = False
+) -> Graph:
     """Cuts, then makes each convolution recover the original's input from what the cut network gives it."""
     cropped, windows = crop_input(graph, margins)
     cut = keep_channels(cropped, spaces, kept)
+    cut = with_one_slope(cut) if leaky else cut
     channels = kept_by_tensor(spaces, kept)
     original, mended = Activations(graph, faces), Activations(cut, faces)
     remaining = {node.name: node for node in cut.nodes}

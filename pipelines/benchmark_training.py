@@ -2,12 +2,13 @@
 
 usage: python pipelines/benchmark_training.py --model M [--pixels P]
 
-Each runs in a process of its own, since TensorFlow decides on oneDNN when it loads.
+Each has a process of its own, since TensorFlow takes its settings when it loads, and they take turns.
 """
 
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from multiprocessing import get_context
 from typing import Any
 
@@ -19,8 +20,10 @@ from tfkd.errors import TfkdError
 from tfkd.models.folding import fold
 from tfkd.models.graph import INPUT, Graph, Node
 from tfkd.models.loading import load_graph
+from tfkd.runtime.parallel import OPERATOR_THREADS
 
-BATCH_SIZE, STEPS, RATE = 32, 24, 1e-6
+BATCH_SIZE, STEPS, TURNS, RATE = 32, 8, 5, 1e-6
+_prepared: list[Any] = []  # this process's model, and its data
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("model", None, "A file, a run folder or an architecture.", required=True, flag_values=FLAGS)
@@ -33,14 +36,15 @@ def examples(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     return faces, random.standard_normal((count, graph.embedding_size), np.float32)
 
 
-def images_a_second(model: Any, *data: Any) -> float:
-    model.fit(*data, batch_size=BATCH_SIZE, steps_per_epoch=2, verbose=0)  # traces the step
+def images_a_second() -> float:
+    model, *data = _prepared
     began = time.perf_counter()
     model.fit(*data, batch_size=BATCH_SIZE, verbose=0)
     return BATCH_SIZE * STEPS / (time.perf_counter() - began)
 
 
-def with_tfkd(graph: Graph) -> float:
+def prepare_tfkd(graph: Graph, environment: dict[str, str]) -> None:
+    os.environ.update(environment)
     from tfkd.config.stages import Optimization
     from tfkd.distill.distiller import Distiller
     from tfkd.distill.guide import Guide
@@ -52,10 +56,10 @@ def with_tfkd(graph: Graph) -> float:
     distiller = Distiller(to_keras(graph), [teacher], DistillSettings(method="feature"))
     distiller.compile(make_optimizer(Optimization(learning_rate=RATE)))
     faces, targets = examples(graph)
-    return images_a_second(distiller, {"images": faces, "guides": {"teacher": targets}})
+    _prepared.extend([distiller, {"images": faces, "guides": {"teacher": targets}}])
 
 
-def with_stock_keras(graph: Graph, environment: dict[str, str]) -> float:
+def prepare_stock_keras(graph: Graph, environment: dict[str, str]) -> None:
     os.environ.update(environment, TF_CPP_MIN_LOG_LEVEL="3")
     import keras
 
@@ -64,7 +68,7 @@ def with_stock_keras(graph: Graph, environment: dict[str, str]) -> float:
         tensors[node.name] = stock_layer(keras.layers, node, [tensors[name] for name in node.inputs])
     model = keras.Model(tensors[INPUT], keras.layers.Flatten()(tensors[graph.outputs[0]]))
     model.compile(keras.optimizers.Adam(RATE), "cosine_similarity")
-    return images_a_second(model, *examples(graph))
+    _prepared.extend([model, *examples(graph)])
 
 
 def stock_layer(layers: Any, node: Node, inputs: list[Any]) -> Any:
@@ -92,14 +96,23 @@ def stock_layer(layers: Any, node: Node, inputs: list[Any]) -> Any:
 
 def benchmark(options: Any, _: list[str]) -> None:
     graph = fold(load_graph(options.model, options.pixels))
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        speeds = {
-            "stock Keras": pool.submit(with_stock_keras, graph, {}).result(),
-            "stock Keras, oneDNN on": pool.submit(with_stock_keras, graph, {"TF_ENABLE_ONEDNN_OPTS": "1"}).result(),
-            "tfkd": pool.submit(with_tfkd, graph).result(),
-        }
-    for name, speed in speeds.items():
-        print(f"{name:<24}{speed:6.0f} images a second {speed / speeds['stock Keras']:6.2f}x")
+    rivals = {
+        "Stock Keras": (prepare_stock_keras, {}),
+        "Stock Keras, oneDNN on": (prepare_stock_keras, {"TF_ENABLE_ONEDNN_OPTS": "1"}),
+        "tfkd, without lanes": (prepare_tfkd, {}),
+        "tfkd": (prepare_tfkd, {OPERATOR_THREADS: "1"}),
+    }
+    with ExitStack() as stack:
+        pools = [
+            stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"), prepare, (graph, environment)))
+            for prepare, environment in rivals.values()
+        ]
+        for tracing in [pool.submit(images_a_second) for pool in pools]:
+            tracing.result()
+        turns = [[pool.submit(images_a_second).result() for pool in pools] for _ in range(TURNS)]
+    speeds = np.median(turns, axis=0)
+    for name, speed in zip(rivals, speeds, strict=True):
+        print(f"{name:<24}{speed:6.0f} images a second {speed / speeds[0]:6.2f}x")
 
 
 if __name__ == "__main__":

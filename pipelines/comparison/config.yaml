@@ -15,8 +15,7 @@ heterogeneous:
   - {model: mobilefacenet.tflite, pixels: "rgb:-1,1"}
   - {model: facelib_mobilenet_int8.tflite, pixels: "rgb:-1,1"}
 student:
-  cut: {width: 0.25}
+  cut: {speedup: 10}
 
-cutting: {faces: 256}
-assistant_tuning: {steps: 0}
-training: {steps: 60, batch_size: 32}
+assistant_tuning: {steps: 75, batch_size: 32}
+training: {steps: 150, batch_size: 32}

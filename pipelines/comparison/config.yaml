@@ -1,4 +1,4 @@
-# The run that compare_methods.py varies: small enough to repeat forty times on two cores.
+# The run that compare_methods.py varies: small enough to repeat fifty times on two cores.
 # Give the faces, and the places of the two TFLite models, with --set. docs/methods.md has the command.
 
 data:
@@ -15,7 +15,7 @@ heterogeneous:
   - {model: mobilefacenet.tflite, pixels: "rgb:-1,1"}
   - {model: facelib_mobilenet_int8.tflite, pixels: "rgb:-1,1"}
 student:
-  cut: {speedup: 10}
+  cut: {speedup: 9, over: int8, leaky: true}
 
 assistant_tuning: {steps: 75, batch_size: 32}
 training: {steps: 150, batch_size: 32}

@@ -2,6 +2,7 @@
  * With it, the tests run the very library that the APK holds on a desktop JVM. */
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -17,6 +18,9 @@ size_t __strlen_chk(const char *text, size_t capacity) { return strnlen(text, ca
 int __system_property_get(const char *name, char *value) {
   return strlen(strcpy(value, strcmp(name, "ro.build.version.sdk") ? "" : "35"));
 }
+
+/* This runtime aligns to 32 bytes, yet on a processor with AVX-512 it runs kernels that need 64. */
+void *memalign(size_t alignment, size_t size) { return aligned_alloc(alignment < 64 ? 64 : alignment, size); }
 
 long sysconf(int name) {
   enum { PAGESIZE = 39, PAGE_SIZE = 40, PROCESSORS_CONFIGURED = 96, PROCESSORS_ONLINE = 97 };

@@ -22,7 +22,7 @@ from tfkd.models.graph import INPUT, Graph, Node
 from tfkd.models.loading import load_graph
 from tfkd.runtime.parallel import OPERATOR_THREADS
 
-BATCH_SIZE, STEPS, TURNS, RATE = 32, 8, 5, 1e-6
+BATCH_SIZE, STEPS, TURNS, RATE = 32, 20, 3, 1e-6
 _prepared: list[Any] = []  # this process's model, and its data
 
 FLAGS = flags.FlagValues()

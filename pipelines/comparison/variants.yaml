@@ -18,5 +18,6 @@ assistants-teacher-alone: {<<: *published, distill.weights: [1, 0, 0]}
 assistants-stronger: {<<: *published, homogeneous: [{cut: {width: 0.9}}, {cut: {width: 0.8}}], assistant_tuning.steps: 0}
 assistants-no-labels: &unlabelled {<<: *published, distill.terms.assistants.labels: 0}
 assistants-no-labels-teacher-alone: {<<: *unlabelled, distill.weights: [1, 0, 0]}
+assistants-temperature-2: {<<: *published, distill.temperature: 2}
 assistants-temperature-16: {<<: *published, distill.temperature: 16}
 assistants+feature: {<<: *published, distill.terms.feature.weight: 300}

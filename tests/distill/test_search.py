@@ -34,7 +34,8 @@ def test_search_from_cached_embeddings_fuses_each_ensemble():
     del data["images"]
     teacher, *members = (reference.logits(data["guides"][guide.name], guide.centres, 8) for guide in cast)
     fused = [reference.fused("distance", members[start : start + 2], teacher)[1] for start in (0, 2)]
-    search = find_weights(cast, [data], DistillSettings(head={"scale": 8}, fusion="distance", search_draws=50))
+    settings = DistillSettings(method="assistants", head={"scale": 8}, fusion="distance", search_draws=50)
+    search = find_weights(cast, [data], settings)
     assert_equals_brute_force(search, np.array([softmax(teacher, 1), *fused]), data["labels"])
 
 

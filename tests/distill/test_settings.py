@@ -52,7 +52,7 @@ def test_changes_merge_into_the_preset_and_survive_being_written_out():
 )
 def test_wrong_settings_are_refused(options, message):
     with pytest.raises(ValidationError, match=message):
-        DistillSettings(**options)
+        DistillSettings(**{"method": "assistants"} | options)
 
 
 def test_capacity_warning_starts_below_a_fiftieth():

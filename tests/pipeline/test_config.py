@@ -37,6 +37,11 @@ def load(tmp_path):
     return load
 
 
+def test_the_method_defaults_to_feature_unless_there_are_ensembles(load):
+    assert load(PLAIN, "method=").method == "feature"
+    assert load_config("quickstart", ["method="]).method == "assistants"
+
+
 def test_a_new_aim_replaces_the_old_one_and_keeps_the_rest_of_the_cut(load):
     cut = load(PLAIN, "student.cut.leaky=true", "student.cut.speedup=3").student.cut
     assert (cut.width, cut.speedup, cut.leaky) == (None, 3, True)

@@ -1,7 +1,7 @@
 """A whole run's settings."""
 
 from collections import Counter
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
@@ -39,7 +39,7 @@ class Cutting(Settings):
 
 
 class Config(Settings):
-    method: Method = Field(default="assistants", description="A preset over the loss terms.")
+    method: Method = Field(default="feature", description="A preset over the loss terms.")
     budget_minutes: PositiveFloat | None = Field(default=None, description="The wall clock of the whole run.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="For initial weights, data order and the weight search.")
     data: Data
@@ -64,6 +64,13 @@ class Config(Settings):
     assistant_tuning: AssistantTuning = AssistantTuning()
     training: Training = Training()
     quantization: Quantization = Quantization()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ensembles_mean_assistants(cls, settings: Any) -> Any:
+        """The default method would pass them over."""
+        has_ensembles = isinstance(settings, dict) and any(settings.get(role) for role in ENSEMBLES)
+        return {"method": "assistants", **settings} if has_ensembles else settings
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:

@@ -105,7 +105,7 @@ class DistillOptions(Settings):
 class DistillSettings(DistillOptions):
     """What a `Distiller` takes."""
 
-    method: Method = "assistants"
+    method: Method = "feature"
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:

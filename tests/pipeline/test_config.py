@@ -166,10 +166,10 @@ def test_faults_in_config_and_data_are_found_without_tensorflow(tmp_path):
     script = f"""if True:
         import sys, pytest
         from tfkd import train
-        for change in ("stepz=1", "data.path=nowhere"):
+        for change, unneeded in (("stepz=1", "numpy"), ("data.path=nowhere", "tensorflow")):
             with pytest.raises(SystemExit, match="stepz|nowhere"):
                 train.main(["--config", "quickstart", "--output", {str(tmp_path)!r}, "--set", change])
-        assert "tensorflow" not in sys.modules"""
+            assert unneeded not in sys.modules"""
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from tfkd.data.face_set import FaceSet, Sample
+from tfkd.data.limits import MOST_UNSEEN_FACES
 from tfkd.data.views import ALTERED_MIRROR, PLAIN
 from tfkd.errors import TfkdError
 
 DEFAULT_SHARE = 0.1
 MOST_DEFAULT_PEOPLE = 500
 MOST_DEFAULT_IMAGES = 2000
-MOST_UNSEEN_FACES = 10_000
 _FEWEST_PEOPLE = 2  # on each side
 
 

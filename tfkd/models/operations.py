@@ -61,8 +61,12 @@ def apply(node: Node, inputs: Sequence[tf.Tensor], weights: Mapping[str, tf.Tens
 
 def _convolve(node: Node, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
     shape = node.output_shape(tuple(x.shape[1:]))
-    pointwise = node.window == node.stride == (1, 1)
-    if not any(node.padding) and (pointwise or node.window == tuple(x.shape[1:3])):
+    pointwise = node.window == (1, 1)
+    if pointwise:
+        x = _pad_with(node, x, 0)
+        if node.stride != (1, 1):  # with AVX-512, oneDNN's own kernel for this corrupts memory at narrow widths
+            x = x[:, :: node.stride[0], :: node.stride[1]]
+    if pointwise or (not any(node.padding) and node.window == tuple(x.shape[1:3])):
         # A matrix product finds the kernel's gradient in half the time of a convolution.
         matrix = tf.reshape(kernel, [-1, shape[2]])
         return tf.reshape(tf.nn.bias_add(tf.reshape(x, [-1, matrix.shape[0]]) @ matrix, bias), [-1, *shape])

@@ -2,17 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test android
+.PHONY: demo test android libusb
 
 demo: $(INSTALLED)
 	$(BIN)/python -m tfkd.train --config configs/quickstart.yaml
 
-test: $(INSTALLED)
+test: $(INSTALLED) libusb
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# One test reads our metadata with tflite-support, which links to it.
+libusb:
+	! command -v apt-get > /dev/null || dpkg --status libusb-1.0-0 > /dev/null 2>&1 || \
+		$(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update -qq && apt-get install -qq libusb-1.0-0'
 
 android: $(INSTALLED)
 	$(MAKE) --no-print-directory --file android_demo/no_sdk/Makefile

@@ -37,7 +37,7 @@ PHOTOS_EACH = 5
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("student", None, "A run folder.", required=True, flag_values=FLAGS)
-flags.DEFINE_string("source", None, "A model file to export and to cut.", required=True, flag_values=FLAGS)
+flags.DEFINE_string("source", None, "A model file to export and to prune.", required=True, flag_values=FLAGS)
 flags.DEFINE_string("pixels", None, "How that file wants its pixels.", required=True, flag_values=FLAGS)
 flags.DEFINE_string("people", None, "Training photos, in a folder per person.", required=True, flag_values=FLAGS)
 flags.DEFINE_list("photos", "100,2000", "The size of each trial.", flag_values=FLAGS)

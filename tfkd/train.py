@@ -34,7 +34,7 @@ for _name, _help in _ABOUT_THE_FILES.items():
 
 _SHORTHANDS = {
     "teacher": ("teacher.model", "A model file, a run folder, an architecture or sface."),
-    "student": ("student.model", "Likewise; the config says whether it is cut."),
+    "student": ("student.model", "Likewise; the config says whether it is pruned."),
     "dataset": ("data.path", "A folder per person, a folder of faces, or a RecordIO set."),
     "speedup": ("student.cut.speedup", "How many times faster than its source the student must be."),
     "latency_ms": ("student.cut.latency_ms", "Or its time for one face, on one thread."),

@@ -79,7 +79,7 @@ def test_a_comparison_shares_its_teacher_and_resumes(config, tmp_path, capsys, s
 
     compare.main(arguments)
     first = capsys.readouterr()
-    assert (first.err.count("Pre-training of"), first.err.count("Cutting the student")) == (1, 1)
+    assert (first.err.count("Pre-training of"), first.err.count("Pruning the student")) == (1, 1)
     monkeypatch.delattr("tfkd.comparing.trials.quantize")
     compare.main([*arguments, "--seeds=1"])  # the second seed has finished, so it stays in the table
     again = capsys.readouterr()

@@ -39,7 +39,7 @@ def test_the_same_ask_gives_the_same_cut(config, by_products, tmp_path, monkeypa
 
 
 def test_an_ask_out_of_reach_stops_before_any_training(config, by_products, tmp_path):
-    with pytest.raises(TfkdError, match=r"No cut of teacher reaches 100x: .* \d+\.\d times too slow"):
+    with pytest.raises(TfkdError, match=r"Pruning teacher cannot reach 100x: .* \d+\.\d times too slow"):
         run(config(student={"cut": {"speedup": 100, "processor": by_products}}), tmp_path / "run")
     assert "guide passes" not in json.loads((tmp_path / "run/run.json").read_bytes())["stages"]
 

@@ -10,7 +10,7 @@ from tfkd.distill.term import Settings
 
 DEFAULT_RATES = {"adam": 0.005, "muon": 0.003, "sgd": 0.1}
 MOST_STEPS = 10**12
-_DEEP_CUT_ERROR = 0.25  # as 1 - cosine; about that of the cuts on which Muon's rate was chosen
+_DEEP_CUT_ERROR = 0.25  # as 1 - cosine; about that of the pruned networks on which Muon's rate was chosen
 
 
 class Optimization(Settings):
@@ -23,7 +23,7 @@ class Optimization(Settings):
         default=None, le=MOST_STEPS, description="The most passes over the training faces."
     )
     batch_size: int = Field(default=64, ge=2, le=65_536, description="Faces in a step, over all devices.")
-    optimizer: Literal["adam", "muon", "sgd"] = Field(default="adam", description="Muon mends a cut fastest.")
+    optimizer: Literal["adam", "muon", "sgd"] = Field(default="adam", description="Muon recovers from pruning fastest.")
     learning_rate: PositiveFloat | None = Field(
         default=None, description="The peak: by default, one for the optimizer."
     )
@@ -99,12 +99,12 @@ class Pretraining(Optimization):
 
 
 class AssistantTuning(Optimization):
-    """Assistants that are cut from a model are then distilled to it, by the `feature` term."""
+    """Assistants that are pruned from a model are then distilled to it, by the `feature` term."""
 
     unlimited_steps = 200
 
     steps: int | None = Field(
-        default=None, ge=0, le=MOST_STEPS, description="The most steps for each; 0 leaves them as cut."
+        default=None, ge=0, le=MOST_STEPS, description="The most steps for each; 0 leaves them as pruned."
     )
     budget_share: float = Field(default=0.1, gt=0, lt=1, description="Of the budget, for all of them together.")
 

@@ -37,7 +37,7 @@ class Data(Settings):
         default=0.0,
         ge=0,
         le=1,
-        description="The share of faces that are spoilt, in views after the first and for cuts.",
+        description="The share of faces that are spoilt, in views after the first and for pruning.",
     )
     jitter: float = Field(default=0.0, ge=0, lt=1, description="Random change of light that only the student sees.")
 
@@ -48,7 +48,7 @@ class Data(Settings):
 
 
 class Cutting(Settings):
-    faces: int = Field(default=256, ge=16, le=10_000, description="Training faces that a cut is fitted to.")
+    faces: int = Field(default=256, ge=16, le=10_000, description="Training faces that pruning ranks and refits on.")
 
 
 class Config(Settings):
@@ -91,20 +91,20 @@ class Config(Settings):
         if not (self.budget_minutes or self.training.steps or self.training.epochs):
             raise ValueError("training has no end: give `budget_minutes`, `training.steps` or `training.epochs`")
         if self.teacher and (self.teacher.model is None or self.teacher.cut):
-            raise ValueError("`teacher` needs a `model`, and cannot be cut")
+            raise ValueError("`teacher` needs a `model`, and cannot have a `cut`")
         listed = [("student", self.student_spec), *self._listed_guides]
         if orphan := next((role for role, spec in listed if spec.model is None), None):
-            raise ValueError(f"`{orphan}` is cut from the teacher, but there is no `teacher`")
+            raise ValueError(f"`{orphan}` is pruned from the teacher, but there is no `teacher`")
         needs = self.distill_settings.needs
         known = {key for role, spec in self.guides for key in (role, spec.title)}
         for key in sorted(needs.guides - known - set(ENSEMBLES)):
-            raise ValueError(f"the loss of `{self.method}` needs the guide `{key}`, and the config has none")
+            raise ValueError(f"the loss of `{self.method}` learns from `{key}`, and the config has no such network")
         if self.teacher and self.distill_settings.fuses_ensembles:
             for role in ENSEMBLES:
                 check_ensemble(role, [spec for its_role, spec in self.guides if its_role == role], self.teacher)
         for name, count in Counter(spec.title for _, spec in self.guides).items():
             if count > 1:
-                raise ValueError(f"{count} guides are called {name}: give each its own `name`")
+                raise ValueError(f"{count} teachers or assistants are called {name}: give each its own `name`")
         return self
 
     @property

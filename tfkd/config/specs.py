@@ -27,10 +27,11 @@ class Cut(Settings):
     )
     over: Literal["source", "int8"] = Field(
         default="source",
-        description="What `speedup` is measured against: the source file, or the uncut source in INT8.",
+        description="What `speedup` is measured against: the source file, or the unpruned source in INT8.",
     )
     leaky: bool | None = Field(
-        default=None, description="Gives each PReLU one slope, which is faster in INT8. By default, in a deep cut."
+        default=None,
+        description="Gives each PReLU one slope, which is faster in INT8. By default, where pruning is deep.",
     )
 
     @model_validator(mode="after")
@@ -49,7 +50,7 @@ class NetworkSpec(Settings):
     model: str | None = Field(
         default=None,
         min_length=1,
-        description="A file, a run folder, an architecture or `sface`. A cut defaults to the teacher.",
+        description="A file, a run folder, an architecture or `sface`. With a `cut`, the teacher by default.",
     )
     pixels: str | None = Field(
         default=None,
@@ -61,7 +62,7 @@ class NetworkSpec(Settings):
     family: str | None = Field(default=None, description="A file's family, for the rules of the ensembles.")
     name: str | None = Field(default=None, min_length=1, description="What reports and loss terms call it.")
     embedding_size: int | None = Field(default=None, ge=2, le=8192, description="For an architecture.")
-    cut: Cut | None = Field(default=None, description="Cuts this network out of the model.")
+    cut: Cut | None = Field(default=None, description="Prunes the model.")
 
     @model_validator(mode="before")
     @classmethod
@@ -132,7 +133,7 @@ class NetworkSpec(Settings):
 class GuideSpec(NetworkSpec):
     weight: NonNegativeFloat | None = Field(
         default=None,
-        description="Its weight in the `feature` term: by default 1 for the teacher and extra guides, else 0.",
+        description="Its weight in the `feature` term: by default 1 for the teacher and extra teachers, else 0.",
     )
 
 

@@ -1,4 +1,4 @@
-"""The Keras model that trains a student from its guides."""
+"""The Keras model that trains a student from its teachers and assistants."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,8 +9,8 @@ import numpy as np
 from tfkd.backend import keras, tf
 from tfkd.distill.batch import Batch
 from tfkd.distill.cast import Cast
+from tfkd.distill.data_parallel import run_in_shards
 from tfkd.distill.guide import Guide
-from tfkd.distill.lanes import run_in_lanes
 from tfkd.distill.sampling import ClassSample
 from tfkd.distill.settings import DistillSettings
 from tfkd.distill.setup import Setup
@@ -165,7 +165,7 @@ class Distiller(keras.Model):
             return ClassSample.draw(labels, setup.classes, rate, seed)
 
         samples_classes = training and rate < 1 and self.settings.needs.labels
-        outputs = run_in_lanes(self._tapped, batch.images, training, stateless=is_stateless(self.student))
+        outputs = run_in_shards(self._tapped, batch.images, training, stateless=is_stateless(self.student))
         draw = draw_classes if samples_classes else None
         return Step(batch, outputs, setup.cast, self.settings, setup.variables, draw, training)
 

@@ -14,13 +14,13 @@ ROWS_AT_ONCE = 16_384
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """The teacher, an assistant, or an extra guide. Its logits are `scale * cos(embedding, centre)`.
+    """The teacher, an assistant, or an extra teacher. Its logits are `scale * cos(embedding, centre)`.
 
     Attributes:
         centres: `[classes, width]`: its learned head, or `class_centres` of its embeddings. Only logits need them.
         network: A Keras model from images to embeddings. Without one, each batch brings `batch["guides"][name]`.
         width: The embedding's width, where neither `centres` nor `network` tells it.
-        shares_space: The student was cut from this guide, so their embeddings can be compared directly.
+        shares_space: The student was pruned from this guide, so their embeddings can be compared directly.
     """
 
     name: str

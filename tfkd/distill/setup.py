@@ -63,7 +63,7 @@ class Setup:
         return self.variables[name]
 
     def add_student_head(self) -> None:
-        """Learned centres. They start as the student's own, else as those of the guide it was cut from, or random."""
+        """Learned centres. They start as the student's own, else as those of its source, or random."""
         if STUDENT_CENTRES in self.variables:
             return
         shape = (self.classes, self.embedding_size)

@@ -1,4 +1,4 @@
-"""Cutting a smaller network out of a trained one."""
+"""Pruning a trained network into a smaller one."""
 
 from tfkd.pruning.cuts import cut_to_cost, cut_to_width
 

@@ -1,4 +1,4 @@
-"""Cutting in space: the edges of an aligned face are mostly hair and background, yet every layer pays for them."""
+"""Pruning in space: the edges of an aligned face are mostly hair and background, yet every layer pays for them."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Sharing a cut among layers: always the step that loses least for the time that it saves."""
+"""Choosing what to prune: always the step that loses least for the time that it saves."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass

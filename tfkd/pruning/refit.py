@@ -1,4 +1,4 @@
-"""Mending a cut network by least squares, layer by layer, so that errors do not pile up."""
+"""Mending a pruned network by least squares, layer by layer, so that errors do not pile up."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ NOISE_FLOOR = 3e-3
 
 @dataclass(frozen=True, eq=False)
 class Surgery:
-    """A cut before its refit."""
+    """A pruned network before its refit."""
 
     source: Graph
     spaces: list[Space]
@@ -41,7 +41,7 @@ class Surgery:
 
 
 def refit(surgery: Surgery, faces: np.ndarray) -> Graph:
-    """Makes each convolution recover the original's input from what the cut network gives it."""
+    """Makes each convolution recover the original's input from what the pruned network gives it."""
     graph, (cropped, windows), cut = surgery.source, surgery.cropped, surgery.result
     channels = kept_by_tensor(graph, surgery.spaces, surgery.kept)
     original, mended = Activations(graph, faces), Activations(cut, faces)

@@ -1,4 +1,4 @@
-"""A residual trunk has no activation, so any mixture of its channels serves. Some mixtures are far easier to cut."""
+"""A residual trunk has no activation, so any mixture of its channels serves. Some mixtures are far easier to prune."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Which channels must be cut together, and the graph that is left."""
+"""Which channels must be pruned together, and the graph that is left."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Kept = Mapping[str, np.ndarray]  # the units that stay, by the name of their spa
 class Space:
     """Tensors that share channels: the inside of a block, a link of a chain, a residual trunk or attention's heads.
 
-    It is cut in units. A unit is one channel of each tensor, or several where they are tied, as in a head.
+    It is pruned in units. A unit is one channel of each tensor, or several where they are tied, as in a head.
     """
 
     name: str
@@ -28,7 +28,7 @@ class Space:
 
 
 def find_spaces(graph: Graph) -> list[Space]:
-    """Every space that can be cut, in running order. The pixels, the embedding and what a LayerNorm reads cannot."""
+    """Every space that can be pruned, in running order. The pixels, the embedding and what a LayerNorm reads cannot."""
     spaces = []
     for tensors in tied_channels(graph):
         first, channels = next(iter(tensors.items()))

@@ -1,4 +1,4 @@
-"""Networks that runs share through the cache, such as cuts."""
+"""Networks that runs share through the cache, such as pruned ones."""
 
 import hashlib
 from functools import cache

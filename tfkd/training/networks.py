@@ -29,7 +29,7 @@ _FACES_AT_ONCE = 128  # against a million centres, that is half a gigabyte
 @dataclass(eq=False)
 class Network:
     name: str
-    space: Hashable  # shared by a network and its cuts, whose embeddings can be compared directly
+    space: Hashable  # shared by a network and those pruned from it, whose embeddings can be compared directly
     load: Callable[[], Graph]
     scratch: Path
     file: Embedder | None = None  # a user's file, which teaches as it is even if it cannot be imported
@@ -106,12 +106,12 @@ class Network:
         return Network(self.name, self.space, load, self.scratch, file)
 
     def derived(self, graph: Graph, name: str | None = None, head: np.ndarray | None = None) -> "Network":
-        """A trained or cut descendant, in the same embedding space."""
+        """A trained or pruned descendant, in the same embedding space."""
         return Network(name or self.name, self.space, lambda: graph, self.scratch, head=head)
 
 
 def open_network(spec: NetworkSpec, scratch: Path, seed: int, labelled: LabelledFaces | None = None) -> Network:
-    """The model that a spec starts from, before any training or cut. `labelled` faces measure or check its pixels."""
+    """The model that a spec starts from, before any training or pruning. `labelled` faces measure its pixels."""
     model, pixels, output, file = str(spec.model), spec.pixels, spec.embedding_output, None
     if resolve_model(model).kind not in ("architecture", "run", "network"):
         file = open_embedder(model, pixels, embedding_output=output, labelled=labelled)

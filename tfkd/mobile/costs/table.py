@@ -74,7 +74,7 @@ def measure_table() -> CostTable:
 
 
 def kept_for_this_processor(key: str, measure: Callable[[], str]) -> str:
-    """What `measure` gave the first time, so that the same command plans the same cut."""
+    """What `measure` gave the first time, so that the same command prunes the same way."""
     known_by = f"{processor_name()} {version('ai-edge-litert')} {version('tfkd')} {key}"
     path = cache_folder("costs") / f"{hashlib.sha256(known_by.encode()).hexdigest()}.json"
     if not path.exists():

@@ -1,4 +1,4 @@
-"""Cuts the student and assistants out of trained networks. A cut is cached, so runs that compare methods share it."""
+"""Prunes the student and assistants from trained networks. Each is cached, so runs that compare methods share it."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ from tfkd.training.networks import Network
 from tfkd.training.plan import STUDENT
 from tfkd.training.records import Pruned
 
-DEEP_CUT = 2  # times as fast as the uncut network in INT8: from there, a PReLU's time is better spent on channels
+DEEP_CUT = 2  # times as fast as the unpruned network in INT8: from there, a PReLU's time is better spent on channels
 PRECISION_RESERVE = 1.06  # time that a network with float parts keeps for the islands that INT8 harms most
 
 
@@ -28,7 +28,7 @@ def cut_network(run: Run, source: Network, cut: Cut, name: str) -> Network:
     def kept(make: Callable[[np.ndarray], Graph], *recipe: object) -> Graph:
         cached = cached_network(run.split, source.fingerprint, cut, options, run.config.data.spoilt, *recipe)
         if not cached.exists():
-            run.say(f"Cutting {name} out of {source.name}")
+            run.say(f"Pruning {name} from {source.name}")
             faces = run.split.training_faces(options.faces, run.config.data.spoilt)
             graph = make(faces)
             # With channels of like size, a step of training matters equally to each.
@@ -46,7 +46,7 @@ def cut_network(run: Run, source: Network, cut: Cut, name: str) -> Network:
         graph = kept(lambda faces: _cut_within(limit, whole, faces, cut, estimates), limit, estimates.table)
         if (slack := limit / estimates.at_best(graph)) < 1 / PRECISION_RESERVE:
             raise TfkdError(
-                f"No cut of {source.name} reaches {cut}: even one that keeps next to nothing is {1 / slack:.1f} times "
+                f"Pruning {source.name} cannot reach {cut}: even with next to nothing left it is {1 / slack:.1f} times "
                 "too slow. Ask for much less, or start from a smaller network."
             )
         return Pruned(slack=slack)

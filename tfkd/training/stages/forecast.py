@@ -1,4 +1,4 @@
-"""Stops a run early whose student was cut too deep to be of use."""
+"""Stops a run early whose student was pruned too far to be of use."""
 
 from collections.abc import Mapping
 
@@ -19,7 +19,7 @@ def stop_if_hopeless(cut: Cut, position: Position, student: Mapping[str, float],
         return
     if student[rate] < LEAST_SHARE * source[rate]:
         raise TfkdError(
-            f"A cut to {cut} will not give a usable student in this time. After "
+            f"Pruning to {cut} will not give a usable student in this time. After "
             f"{position.progress:.0%} of training, its {rate} on held-out people is {student[rate]:.0%}, and its "
             f"source's {source[rate]:.0%}.\n"
             "Ask for less speed, start from a smaller network, or give it more minutes."

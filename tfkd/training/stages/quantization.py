@@ -37,7 +37,7 @@ def _calibrate(run: Run, student: Network) -> Calibrated:
     if (accuracy := check_against(run, student, None).accuracy) < LEAST_ACCURACY:
         raise TfkdError(
             f"The student cannot tell people apart: it gets {accuracy:.0%} of held-out pairs right, so it was not "
-            "exported.\nGive it more minutes or steps, a lower `training.learning_rate`, or a lighter cut."
+            "exported.\nGive it more minutes or steps, a lower `training.learning_rate`, or less pruning."
         )
     run.say("Calibrating INT8 ranges")
     faces = run.split.training_faces(run.config.quantization.calibration_faces, run.config.data.spoilt)

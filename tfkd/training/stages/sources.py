@@ -92,5 +92,5 @@ def origins_to_pretrain(run: Run) -> list[Any]:
 
 
 def origin_of(role: str, spec: NetworkSpec) -> Hashable:
-    """A student of the same architecture as a guide still starts from weights of its own, unless it is cut from it."""
+    """A student with a teacher's architecture still starts from weights of its own, unless it is pruned from it."""
     return OWN_STUDENT if role == "student" and spec.is_architecture and not spec.cut else spec.source

@@ -89,9 +89,9 @@ class Teaching:
         run, wanted, spoilt = self._run, self._run.config.data.certain_views, self._run.config.data.spoilt
         cosines = self._cosines_in_student_space()
         if is_brief := run.workers.agree(self._starts_below_stop_loss(cosines))[0]:
-            run.say("The cut lost so little that training will be brief")
+            run.say("Pruning lost so little that training will be brief")
             wanted = 1
-        # INT8's own error would keep a nearly lossless cut above its `stop_loss`.
+        # INT8's own error would keep a nearly lossless student above its `stop_loss`.
         tried = [] if is_brief else self._frozen
         names = [each.name for each in tried if run.workers.agree(gains_from_int8(run, each, wanted))[0]]
         if run.config.data.views == "auto" and not is_brief:
@@ -106,7 +106,7 @@ class Teaching:
         )
 
     def _cosines_in_student_space(self) -> dict[str, float]:
-        """A student need not be cut in this run to share a teacher's space: it may be an earlier run's."""
+        """A student need not be pruned in this run to share a teacher's space: it may be an earlier run's."""
         run, student = self._run, self._cast.student
         if not (student.trained and self._cast.networks):
             return {}

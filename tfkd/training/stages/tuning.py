@@ -1,4 +1,4 @@
-"""Briefly distils an assistant that was cut from a network to that network."""
+"""Briefly distils an assistant that was pruned from a network to that network."""
 
 from functools import partial
 
@@ -30,11 +30,11 @@ def tune_assistant(run: Run, assistant: Network, source: Network, assistants_in_
 
 
 def _tune(run: Run, assistant: Network, source: Network, key: str, seconds: float) -> Tuned:
-    """The run's seed plays no part, so that without a budget the result can be cached like the cut itself."""
+    """The run's seed plays no part, so that without a budget the result can be cached like its pruning."""
     options, views = run.config.assistant_tuning, min(run.config.data.certain_views, _MOST_VIEWS)
     passes = TrainingPasses(run, run.config.data.spoilt)
     if run.budget and seconds < last_startup(run):
-        return Tuned(note=f"The budget left no time to tune {assistant.name}, which was used as it was cut.")
+        return Tuned(note=f"The budget left no time to tune {assistant.name}, which was used as it was pruned.")
     cached = cached_network(run.split, assistant.fingerprint, source.fingerprint, options, views, passes.spoilt)
     if not run.budget and run.workers.agree(cached.exists())[0]:
         if run.workers.is_chief:

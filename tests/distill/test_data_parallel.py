@@ -3,17 +3,17 @@ import pytest
 
 from tests.training import tiny
 from tfkd.backend import keras, tf
-from tfkd.distill import lanes
+from tfkd.distill import data_parallel
 from tfkd.distill.distiller import Distiller
 from tfkd.distill.guide import Guide
 from tfkd.distill.settings import DistillSettings
 from tfkd.models.network import to_keras
 
-FACES = 14  # which three lanes cannot share equally
+FACES = 14  # which three shards cannot share equally
 
 
 @pytest.mark.parametrize(("batch_norm", "expected_passes"), [(False, [4, 5, 5]), (True, [FACES])])
-def test_lanes_give_the_update_of_the_whole_batch(monkeypatch, batch_norm, expected_passes):
+def test_shards_give_the_update_of_the_whole_batch(monkeypatch, batch_norm, expected_passes):
     batch = {
         "images": tf.constant(np.stack([tiny.face(person, 0) for person in range(FACES)])),
         "labels": tf.range(FACES),
@@ -30,11 +30,11 @@ def test_lanes_give_the_update_of_the_whole_batch(monkeypatch, batch_norm, expec
         distiller.train_step(batch)
         return np.concatenate([weight.ravel() for weight in student.get_weights()]), passes
 
-    monkeypatch.setattr(lanes, "core_count", lambda: 8)
-    monkeypatch.delenv(lanes.OPERATOR_THREADS, raising=False)
+    monkeypatch.setattr(data_parallel, "core_count", lambda: 8)
+    monkeypatch.delenv(data_parallel.OPERATOR_THREADS, raising=False)
     whole, passes = step()
     assert passes == [FACES]
-    monkeypatch.setenv(lanes.OPERATOR_THREADS, "1")
+    monkeypatch.setenv(data_parallel.OPERATOR_THREADS, "1")
     shared, passes = step()
     assert passes == expected_passes
     np.testing.assert_allclose(shared, whole, atol=1e-5)

@@ -1,4 +1,4 @@
-# You have a model, and want it faster. The student is cut from it, and learns its embeddings.
+# You have a model, and want it faster. The student is pruned from it, and learns its embeddings.
 #
 #   tfkd train --teacher MODEL --dataset FACES --speedup 3
 #
@@ -17,6 +17,6 @@ teacher: mobilefacenet.tflite
 student:
   cut: {speedup: 2.05}  # a little over, since the cost is estimated
 
-# Where INT8 alone gives most of the speed, the cut is so light that `stop_loss` ends the training early.
+# Where INT8 alone gives most of the speed, so little is pruned that `stop_loss` ends the training early.
 training: {optimizer: muon, batch_size: 64, warmup: 0.02, clip_norm: 0, stop_loss: 0.005}
 quantization: {optimizer: muon, batch_size: 32, budget_share: 0.05, learning_rate: 0.0004, clip_norm: 0}

@@ -1,4 +1,4 @@
-# You have only face photos. The teacher is OpenCV's SFace, and the student is cut from it.
+# You have only face photos. The teacher is OpenCV's SFace, and the student is pruned from it.
 #
 #   python -m tfkd.train --config sface_small --dataset FACES
 #

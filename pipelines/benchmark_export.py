@@ -18,8 +18,7 @@ from absl import flags
 
 from tfkd import export
 from tfkd.cli import run_command
-from tfkd.errors import TfkdError
-from tfkd.evaluation.comparison import compare_models
+from tfkd.evaluation.comparison import AtChance, compare_models
 from tfkd.evaluation.latency import measure_latencies
 from tfkd.evaluation.protocols.benchmark import Benchmark
 from tfkd.evaluation.protocols.pair_lists import read_lfw
@@ -110,8 +109,8 @@ def peer_files(graph: Graph, options: Any, stem: Path) -> dict[str, Path]:
 def tar_of(lfw: Benchmark, name: str, model: Embedder) -> str:
     try:
         (result,) = compare_models(lfw, {name: model}).report.models
-    except TfkdError as error:  # a converter can leave a network at chance
-        return str(error).splitlines()[0]
+    except AtChance:  # as a converter can leave a network
+        return "At chance"
     return f"{100 * result.scores.verification.at_far['1e-4'].tar.value:.2f}"
 
 

@@ -34,3 +34,10 @@ def test_commands_have_the_flags_shown(page):
 def test_the_names_shown_can_be_imported(page):
     for module, names in re.findall(r"^from (tfkd\S*) import (.*)", page.read_text(), re.MULTILINE):
         assert all(hasattr(importlib.import_module(module), name) for name in names.split(", ")), names
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_has_every_flag(command):
+    shared, *sections = (ROOT / "docs/reference/commands.md").read_text().split("\n## ")
+    (own,) = (section for section in sections if section.startswith(f"{command}\n"))
+    assert set(importlib.import_module(f"tfkd.{command}").FLAGS) <= set(re.findall(r"`--(\w+)", shared + own))

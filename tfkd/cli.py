@@ -57,5 +57,6 @@ def _describe(flag_values: flags.FlagValues) -> str:
     for name in flag_values:
         flag = flag_values[name]
         default = f" Default: {flag.default}." if flag.default else ""
-        lines.append(flags.text_wrap(f"--{name:<14} {flag.help}{default}", 110, " " * 19, "  "))
+        meaning = flag.help.partition(";\n")[0]  # absl appends its own words to a repeatable flag's
+        lines.append(flags.text_wrap(f"--{name:<14} {meaning}{default}", 110, " " * 19, "  "))
     return "\n".join(lines)

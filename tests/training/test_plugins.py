@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import examples
 from tfkd import plugins, train
 from tfkd.distill.terms import TERMS
 from tfkd.errors import TfkdError
@@ -63,6 +64,14 @@ def test_they_train_follow_their_code_and_load_only_when_named(config, module, t
         run(config(), tmp_path / "run")
     assert not plugins.CODE
     assert all(b"mine.py" not in (tmp_path / "run" / name).read_bytes() for name in ("run.json", "config.yaml"))
+
+
+def test_the_guides_module_trains(config, module, tmp_path):
+    module.write_text(examples.files("docs/guides/methods.md")["mine.py"])
+    plugins.load_plugin(str(module))
+    settings = config(student="plain_x0.125", distill={"terms": {"absolute": {"weight": 0.1}}})
+    losses = run(settings, tmp_path / "run", export=False).training[0].series
+    assert losses["loss"][0] == pytest.approx(losses["feature"][0] + 0.1 * losses["absolute"][0], rel=1e-3)
 
 
 @pytest.mark.parametrize(

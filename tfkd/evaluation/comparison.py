@@ -23,6 +23,10 @@ _CHANCE, _NEAR_CHANCE = 0.6, 0.75
 _ALL_ALIKE_COSINE = 0.9
 
 
+class AtChance(TfkdError):
+    """The model tells nobody apart."""
+
+
 @dataclass(frozen=True)
 class Comparison:
     report: Report
@@ -99,7 +103,7 @@ def _require_better_than_chance(model: ModelResult, benchmark: Benchmark) -> Non
     all_alike = shares[round(len(shares) * (1 + _ALL_ALIKE_COSINE) / 2) :].sum() > 0.5
     if area < (_NEAR_CHANCE if all_alike else _CHANCE):
         cause = "that the labels are not reversed" if area < 1 - _CHANCE else "its weights and output, and the labels"
-        raise TfkdError(
+        raise AtChance(
             f"On {benchmark.name}, {model.name} tells people apart no better than chance (area under the ROC "
             f"{area:.2f}).\nCheck {cause}."
         )

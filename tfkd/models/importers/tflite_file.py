@@ -14,6 +14,7 @@ from tfkd.models.importers import arithmetic, quantised
 from tfkd.models.importers.tflite_operators import CLIPS, OPERATORS
 from tfkd.models.importers.tracing import Traced, close_trace, needed, open_trace
 from tfkd.models.importers.values import NotImportable, Value, translating
+from tfkd.runtime.inference.embedder import OPERATOR_CURES
 from tfkd.runtime.inference.engines import LiteRtEngine
 
 OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
@@ -69,12 +70,8 @@ def _trace(model: Any, content: bytes, path: Path, output: int | None) -> Traced
 
 def _custom_operator(path: Path, name: str) -> TfkdError:
     """Not `NotImportable`, which offers to use the file as it is."""
-    cure = (
-        "Give the .tflite file that the Edge TPU compiler was given"
-        if name.startswith("edgetpu")
-        else "Convert the model again in float32 with built-in operators only, or give its Keras or ONNX file"
-    )
-    return TfkdError(f"{path} cannot be trained or exported: operator {name} is not one of TFLite's own.\n{cure}.")
+    cure = OPERATOR_CURES["edgetpu" if name.startswith("edgetpu") else "Flex"]
+    return TfkdError(f"{path} cannot be trained or exported: operator {name} is not one of TFLite's own.\n{cure}")
 
 
 def _as_written(result: Value, options: Any, tensor: Any) -> Value:

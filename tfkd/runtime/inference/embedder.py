@@ -25,9 +25,9 @@ from tfkd.runtime.metadata import ModelInfo
 
 FACE_SHAPE = STANDARD_FACE.shape
 _FREE_BATCH_SIZE = 2  # shares the read of a large dense layer, yet stays in cache
-_CURES = {
-    "edgetpu": "Give the file that the Edge TPU compiler was given.",
-    "Flex": "Convert it again, with built-in operators only.",
+OPERATOR_CURES = {
+    "edgetpu": "Give the .tflite file that the Edge TPU compiler was given.",
+    "Flex": "Convert the model again in float32 with built-in operators only, or give its Keras or ONNX file.",
 }
 
 
@@ -181,7 +181,7 @@ class Embedder:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             cause = " ".join(str(error).split())[:300]
-            cure = next((f"\n{cure}" for sign, cure in _CURES.items() if sign in cause), "")
+            cure = next((f"\n{cure}" for sign, cure in OPERATOR_CURES.items() if sign in cause), "")
             raise CannotRun(f"{self.path} is damaged, or is a model that cannot run here: {cause}{cure}") from error
 
 

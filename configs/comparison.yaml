@@ -1,9 +1,8 @@
-# Every method, and ways to make assistants pay, on one very small student.
+# Every method, and ways to make assistants pay, on one very small student. docs/reference/comparison.md has the results.
 #
-#   python -m tfkd.compare --config comparison --output runs/comparison --set data.path=FACES
+#   tfkd compare --config comparison --output runs/comparison --set data.path=FACES
 #
-# It takes the three ONNX models from the working folder, and is sized for 2,500 people with five faces each.
-# A run sees 30,080 faces, in about two minutes of one core.
+# It takes the three ONNX models from the working folder, and is sized for 3,500 people with five faces each.
 
 data:
   path: faces
@@ -13,18 +12,18 @@ data:
 
 teacher: {model: esp_mbf.onnx, pixels: "rgb:-1,1"}
 homogeneous:
-  - cut: {width: 0.75}
-  - cut: {width: 0.5}
+  - cut: {speedup: 2, over: int8, processor: cortex-a76}
+  - cut: {speedup: 4, over: int8, processor: cortex-a76}
 heterogeneous:
   - {model: edgeface_xs.onnx, pixels: "rgb:-1,1"}
   - {model: edgeface_xxs.onnx, pixels: "rgb:-1,1"}
-student:  # cut by timing, so it differs between processors; a cut by width as small as 0.125 trains more slowly
-  cut: {speedup: 12, over: int8, leaky: true}
+student:
+  cut: {speedup: 12, over: int8, processor: cortex-a76}
 
 cutting: {faces: 128}
-assistant_tuning: {steps: 50, batch_size: 32, learning_rate: 0.002}
+assistant_tuning: {optimizer: muon, steps: 200, batch_size: 32}
 tailoring: {steps: 50, batch_size: 32}
-training: {steps: 940, batch_size: 32}
+training: {optimizer: muon, steps: 940, batch_size: 32}
 quantization: {calibration_faces: 128}
 
 variants:
@@ -45,7 +44,7 @@ variants:
 
   # Other ways to use them.
   assistants-inverse-distance: {method: assistants, distill.fusion: inverse_distance}
-  assistants-mean: {method: assistants, distill.fusion: mean}
-  feature-all: {method: feature, distill.terms.feature.guides: {teacher: 0.34, homogeneous: 0.33, heterogeneous: 0.33}}
+  fusion-25: {method: embedding_fusion, distill.terms.fused_similarity.weight: 25}
+  fusion-25-teacher-alone: {method: embedding_fusion, distill.terms.fused_similarity.weight: 25, distill.weights: [1, 0, 0]}
   feature-edgeface: {method: feature, distill.terms.feature.guides: {teacher: 0.5, heterogeneous: 0.5}}
   feature-bridge: {method: feature, distill.terms.feature.guides: {homogeneous: 1}}

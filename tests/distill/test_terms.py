@@ -66,7 +66,7 @@ def fused_similarity(embeddings, rule="distance"):
 EXPECTED = {
     "ekd": lambda e: cross_entropy(e) + reference.ekd_loss(e, TEACHER, LABELS, EKD_THRESHOLDS, 1),
     "refo": feature,
-    "embedding_fusion": lambda e: feature(e) + 25 * fused_similarity(e),
+    "embedding_fusion": lambda e: feature(e) + 3 * fused_similarity(e),
     "none": cross_entropy,
     "kd": lambda e: cross_entropy(e) + kl(e),
     "feature": feature,

@@ -37,7 +37,7 @@ PRESETS: dict[Method, dict[str, dict[str, float]]] = {
     "ekd": {"classification": {}, "ekd": {}},
     "refo": {"feature": {}},  # from a teacher that a run first tailors to the student
     "assistants": {"assistants": {}},
-    "embedding_fusion": {"feature": {}, "fused_similarity": {"weight": 25}},
+    "embedding_fusion": {"feature": {}, "fused_similarity": {"weight": 3}},
 }
 DEFAULT_MARGINS = {"arcface": 0.45, "cosface": 0.35}
 

@@ -28,6 +28,7 @@ quantization: {calibration_faces: 128}
 
 variants:
   feature: {method: feature}
+  feature_similarity: {method: feature_similarity}
   embedding_fusion: {method: embedding_fusion}
   adadistill: {method: adadistill}
   assistants: {method: assistants}
@@ -38,13 +39,13 @@ variants:
   ekd: {method: ekd}
   refo: {method: refo}
 
-  # The same losses without the assistants, which is what these must beat.
+  # What `assistants` must beat. For `embedding_fusion`, that is `feature_similarity`.
   assistants-teacher-alone: {method: assistants, distill.weights: [1, 0, 0]}
-  fusion-teacher-alone: {method: embedding_fusion, distill.weights: [1, 0, 0]}
 
   # Other ways to use them.
   assistants-inverse-distance: {method: assistants, distill.fusion: inverse_distance}
+  assistants-mean: {method: assistants, distill.fusion: mean}
   fusion-25: {method: embedding_fusion, distill.terms.fused_similarity.weight: 25}
-  fusion-25-teacher-alone: {method: embedding_fusion, distill.terms.fused_similarity.weight: 25, distill.weights: [1, 0, 0]}
+  similarity-25: {method: feature_similarity, distill.terms.spkd.weight: 25}
   feature-edgeface: {method: feature, distill.terms.feature.guides: {teacher: 0.5, heterogeneous: 0.5}}
   feature-bridge: {method: feature, distill.terms.feature.guides: {homogeneous: 1}}

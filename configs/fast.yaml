@@ -4,7 +4,7 @@
 #
 # It takes up to an hour. docs/benchmarks.md has results.
 
-method: feature
+method: feature_similarity
 budget_minutes: 60
 
 data:

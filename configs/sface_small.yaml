@@ -4,7 +4,7 @@
 #
 # It takes an hour. EdgeFace, if its licence suits you, is a far better source: see docs/benchmarks.md.
 
-method: feature
+method: feature_similarity
 budget_minutes: 60
 
 data:

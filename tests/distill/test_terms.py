@@ -70,11 +70,18 @@ EXPECTED = {
     "none": cross_entropy,
     "kd": lambda e: cross_entropy(e) + kl(e),
     "feature": feature,
+    "feature_similarity": lambda e: feature(e) + 3 * reference.similarity_loss(e, TEACHER),
     "margin": lambda e: reference.margin_loss(e, CENTRES["big"], LABELS),
     "adadistill": lambda e: reference.margin_loss(e, FIRST_CENTRES, LABELS),
     "spkd": lambda e: cross_entropy(e) + 0.5 * kl(e) + 0.1 * reference.similarity_loss(e, TEACHER),
     "assistants": assistants,
 }
+
+
+def test_fusion_without_its_assistants_is_feature_similarity():
+    assert_loss_and_gradient(
+        toys.distiller("embedding_fusion", learning_rate=1.0, weights=(1, 0, 0)), EXPECTED["feature_similarity"]
+    )
 
 
 def assert_loss_and_gradient(model, expected):

@@ -100,9 +100,11 @@ def test_end_conditions(config, tmp_path, changes, end, steps):
     assert (details["ended_by"], details["steps"]) == (end, steps)
 
 
-@pytest.mark.parametrize(("width", "views"), [(1, 1), (0.25, 3)])
-def test_a_cut_that_starts_below_the_stop_loss_needs_one_view(config, tmp_path, width, views):
-    settings = config(student={"cut": {"width": width}}, data={"views": 3}, training={"stop_loss": 0.001})
+@pytest.mark.parametrize(("method", "width", "views"), [("feature_similarity", 1, 1), ("feature", 0.25, 3)])
+def test_a_cut_that_starts_below_the_stop_loss_needs_one_view(config, tmp_path, method, width, views):
+    settings = config(
+        method=method, student={"cut": {"width": width}}, data={"views": 3}, training={"stop_loss": 0.001}
+    )
     report = run(settings, tmp_path, export=False)
     assert (report.details["views"], report.notes) == (views, [])
 

@@ -18,7 +18,17 @@ from tfkd.distill.term import Needs, Role, Settings, Term
 from tfkd.distill.terms import TERMS
 
 Method = Literal[
-    "none", "kd", "feature", "margin", "adadistill", "spkd", "ekd", "refo", "assistants", "embedding_fusion"
+    "none",
+    "kd",
+    "feature",
+    "feature_similarity",
+    "margin",
+    "adadistill",
+    "spkd",
+    "ekd",
+    "refo",
+    "assistants",
+    "embedding_fusion",
 ]
 Fusion = Literal["distance", "inverse_distance", "mean"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -27,6 +37,7 @@ PRESETS: dict[Method, dict[str, dict[str, float]]] = {
     "none": {"classification": {}},
     "kd": {"classification": {}, "kl": {}},
     "feature": {"feature": {}},
+    "feature_similarity": {"feature": {}, "spkd": {"weight": 3}},
     "margin": {"margin": {}},
     "adadistill": {"adadistill": {}},
     "spkd": {

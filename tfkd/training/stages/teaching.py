@@ -115,9 +115,16 @@ class Teaching:
         return {name: float((own * other).sum(1).mean()) for name, other in others.items() if share_a_space(own, other)}
 
     def _starts_below_stop_loss(self, cosines: dict[str, float]) -> bool:
-        """Known ahead only where the loss is the cosine to one network, in whose space the student is."""
+        """Known ahead where the loss is the cosine to one network, in whose space the student is.
+
+        Near that network, `spkd` is far smaller than `feature`, so it is left out.
+        """
         terms, stop_loss = self._settings.active_terms, self._run.config.training.stop_loss
-        if stop_loss is None or list(terms) != ["feature"] or not len(cosines) == len(self._cast.guides) == 1:
+        if (
+            stop_loss is None
+            or terms.keys() - {"spkd"} != {"feature"}
+            or not len(cosines) == len(self._cast.guides) == 1
+        ):
             return False
         return terms["feature"].weight * (1 - sum(cosines.values())) <= stop_loss
 

@@ -28,7 +28,7 @@ def take_up(run: Run) -> None:
         run.say(f"The run as it was before this change is kept in {folder.keep_copy()}")
     redone = [key for key in touched if key in after]
     if goes_on or redone:
-        run.say("; ".join(["Distillation goes on"] * goes_on + [f"To be redone: {', '.join(redone)}"] * bool(redone)))
+        run.say(". ".join(["Distillation goes on"] * goes_on + [f"To be redone: {', '.join(redone)}"] * bool(redone)))
     for key in touched:
         folder.checkpoints(key).discard()
         if not goes_on or kind_of(key) in AFTER_DISTILLATION:

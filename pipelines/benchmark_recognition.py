@@ -91,7 +91,7 @@ def benchmark(options: Any, _: list[str]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         recognizer = Recognizer(options.model, folder / "people.db")
-        list(recognizer.enroll_people({name: own[:1] for name, own in people.items()}))
+        recognizer.enroll_people({name: own[:1] for name, own in people.items()})
 
         command = [sys.executable, "-m", "tfkd.recognize", "identify", "--model", options.model, "--gallery"]
         command += [str(folder / "people.db"), str(probes[0])]

@@ -98,7 +98,7 @@ def score_spoilt(options: Any, folder: Path) -> None:
         recognizer.model_gate = gate
         return recognizer
 
-    list(opened("good").enroll_people({str(person): good[2 * person : 2 * person + 2] for person in range(GOOD)}))
+    opened("good").enroll_people({str(person): good[2 * person : 2 * person + 2] for person in range(GOOD)})
     print("| Condition | Offered photos enrolled | Strangers named | Enrolled people named right | Wrong |")
     print("|---|---|---|---|---|")
     for condition in options.conditions:

@@ -58,3 +58,8 @@ def test_a_folder_of_people_measures_the_pixels_and_the_gallery_keeps_them(run, 
     run("calibrate", tmp_path / "faces", "--pixels=rgb:0,255", model=model, status="pixels")
     assert "Measured the pixels" in run("calibrate", tmp_path / "faces", model=model).err
     assert Recognizer(model, tmp_path / "people.db").embedder.pixels.low[0] < 0
+
+
+def test_people_are_enrolled_though_nobody_reads_the_result(recognizer, people):
+    recognizer.enroll_people({"Ann": people[0][:2], "Bo": people[1][:1]})
+    assert recognizer.gallery.people() == {"Ann": 2, "Bo": 1}

@@ -10,6 +10,7 @@ from tfkd.recognition.options import given_photos, open_recognizer, say, warn
 from tfkd.runtime.matching.gallery import Gallery
 from tfkd.runtime.output.presentation import printable
 from tfkd.runtime.photos import folders
+from tfkd.runtime.results import Enrolment
 
 _NAMES_SHOWN = 3
 
@@ -23,20 +24,11 @@ def enroll(options: Any, arguments: list[str]) -> None:
         people, skipped = folders.people_in(found), found.skipped
     else:
         raise TfkdError("Give --name NAME and that person's photos, or one folder with a subfolder per person.")
-    enrolled = refused = 0
     recognizer = open_recognizer(options, list(people.values()) if options.name is None else ())
-    for person in recognizer.enroll_people(people):
-        for problem in person.refused:
-            say(f"refused: {printable(problem)}", error=True)
-            skipped[problem.reason] += 1
-        refused += len(person.refused)
-        if person.added or person.known:
-            enrolled += 1
-            again = f", {person.known} there already" if person.known else ""
-            say(f"Enrolled {printable(person.name)}: {person.added} added{again}")
-        if person.resembles:
-            others = " and ".join(map(repr, person.resembles[:_NAMES_SHOWN]))
-            warn(f"The face of {person.name!r} is already enrolled as {others}. Unless they are twins, remove one.")
+    enrolments = recognizer.enroll_people(people, on_stored=_announce)
+    enrolled = sum(bool(person.added or person.known) for person in enrolments)
+    refused = [problem.reason for person in enrolments for problem in person.refused]
+    skipped.update(refused)
     if options.name is None:
         say(f"Enrolled {enrolled:,} of {len(people):,} people.")
         for reason, count in skipped.most_common():
@@ -44,7 +36,18 @@ def enroll(options: Any, arguments: list[str]) -> None:
     if not enrolled:
         raise TfkdError("Nobody was enrolled. Use large, sharp photos that show one person, the same for each name.")
     if refused and options.name is not None:
-        raise TfkdError(f"{refused} of the photos could not be used; the others were enrolled.")
+        raise TfkdError(f"{len(refused)} of the photos could not be used; the others were enrolled.")
+
+
+def _announce(person: Enrolment) -> None:
+    for problem in person.refused:
+        say(f"refused: {printable(problem)}", error=True)
+    if person.added or person.known:
+        again = f", {person.known} there already" if person.known else ""
+        say(f"Enrolled {printable(person.name)}: {person.added} added{again}")
+    if person.resembles:
+        others = " and ".join(map(repr, person.resembles[:_NAMES_SHOWN]))
+        warn(f"The face of {person.name!r} is already enrolled as {others}. Unless they are twins, remove one.")
 
 
 def list_people(options: Any, arguments: list[str]) -> None:

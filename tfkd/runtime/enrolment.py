@@ -1,6 +1,6 @@
 """Puts people's photos into a gallery, and keeps out those that show someone else."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
@@ -41,7 +41,7 @@ class Enroller:
         check_name(name)
         return self._store(name, [photo], [self._embed(photo)])
 
-    def enroll_people(self, people: People) -> Iterator[Enrolment]:
+    def enroll_people(self, people: People) -> Generator[Enrolment, None, None]:
         for name in people:
             check_name(name)
         self._people = people

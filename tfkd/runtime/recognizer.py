@@ -1,7 +1,8 @@
 """Enrol, identify and verify people: the Python API behind `tfkd.recognize`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -92,9 +93,15 @@ class Recognizer:
             raise enrolment.refused[0]
         return enrolment
 
-    def enroll_people(self, people: People) -> Iterator[Enrolment]:
-        """Works on all cores, and yields each person once on disk. Unfit photos do not stop the others."""
-        return self._enroller().enroll_people(people)
+    def enroll_people(self, people: People, on_stored: Callable[[Enrolment], None] | None = None) -> list[Enrolment]:
+        """Works on all cores, and tells `on_stored` of each person once on disk. Unfit photos stop no others."""
+        enrolments = []
+        with closing(self._enroller().enroll_people(people)) as stored:
+            for enrolment in stored:
+                enrolments.append(enrolment)
+                if on_stored:
+                    on_stored(enrolment)
+        return enrolments
 
     def identify(self, photo: Photo) -> Identification:
         """Every face in the photo, against the gallery as it is now."""
